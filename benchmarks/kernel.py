@@ -1,0 +1,99 @@
+"""Loss and gradient of dense networks: the engine against jitted JAX and eager PyTorch. One core, float64."""
+
+from benchmarks.timing import best_seconds, geometric_mean, print_header, print_row, use_one_core
+
+use_one_core()
+
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+
+from lyapopt import DenseNet
+from lyapopt.dense.data import as_data
+from lyapopt.dense.network import Network
+
+jax.config.update("jax_enable_x64", True)
+
+PAPER_NETS = {
+    "Boston": (404, 13, DenseNet((15, 15))),
+    "Sonar": (104, 60, DenseNet((30,), "gelu", "sigmoid")),
+}
+GRID = {
+    f"{rows} x 20-{width}-{width}-1": (rows, 20, DenseNet((width, width)))
+    for width in (8, 24, 64, 128, 512)
+    for rows in (50, 1000, 20_000, 200_000)
+}
+
+
+def loss_function(net, tanh, sigmoid):
+    def loss(layers, x, y):
+        for weights, bias in layers[:-1]:
+            x = x @ weights + bias
+            x = tanh(x) if net.activation == "tanh" else x * sigmoid(1.702 * x)
+        x = x @ layers[-1][0] + layers[-1][1]
+        return 0.5 * (((sigmoid(x) if net.output == "sigmoid" else x) - y) ** 2).mean()
+
+    return loss
+
+
+def jax_call(net, layers, x, y, repeats):
+    value_and_grad = jax.value_and_grad(loss_function(net, jnp.tanh, jax.nn.sigmoid))
+
+    @jax.jit
+    def loop(layers, x, y):
+        # A compiled loop pays no dispatch. Each turn depends on the last, so none can be dropped.
+        def turn(_, carry):
+            value, grads = value_and_grad(carry[0], x, y)
+            return jax.tree.map(lambda p, g: p - 1e-9 * g, carry[0], grads), value
+
+        return jax.lax.fori_loop(0, repeats, turn, (layers, 0.0))
+
+    arguments = jax.device_put((layers, x, y))
+    compiled = loop.lower(*arguments).compile()
+    return lambda: jax.block_until_ready(compiled(*arguments))
+
+
+def torch_call(net, layers, x, y, repeats):
+    loss = loss_function(net, torch.tanh, torch.sigmoid)
+    layers = [[torch.tensor(array, requires_grad=True) for array in layer] for layer in layers]
+    leaves, x, y = [array for layer in layers for array in layer], torch.tensor(x), torch.tensor(y)
+
+    def loop():
+        for _ in range(repeats):
+            torch.autograd.grad(loss(layers, x, y), leaves)
+
+    return loop
+
+
+def compare(name, rows, inputs, net):
+    generator = np.random.default_rng(0)
+    x, y = generator.standard_normal((rows, inputs)), generator.random((rows, 1))
+    params = net.initial_params(inputs, 1, seed=0)
+    layers, network = net.unpack(params, inputs, 1), Network(net, as_data(net, x, y))
+    work = rows * len(params)
+    repeats = max(int(1e8 / (work + 1e5)), 1)
+
+    def engine():
+        for _ in range(repeats):
+            network.loss_and_gradient(params)
+
+    calls = [engine, jax_call(net, layers, x, y, repeats), torch_call(net, layers, x, y, repeats)]
+    ours, with_jax, with_torch = (1e6 * best / repeats for best in best_seconds(calls, 7 if work < 2e9 else 2))
+    print_row(name, ours, with_jax, with_torch, with_jax / ours, min(with_jax, with_torch) / ours)
+    return with_jax / ours, min(with_jax, with_torch) / ours
+
+
+def main():
+    print_header("net", "lyapopt, µs", "JAX, µs", "PyTorch, µs", "JAX / lyapopt", "best peer / lyapopt")
+    cases = PAPER_NETS | {name: case for name, case in GRID.items() if "--quick" not in sys.argv or case[0] <= 1000}
+    ratios = {name: compare(name, *case) for name, case in cases.items()}
+    narrow = [ratios[name][0] for name, (_, _, net) in cases.items() if max(net.hidden) <= 64]
+    print(f"\nUp to 64 units, geometric mean against JAX: {geometric_mean(narrow):.2f}")
+    print(f"Worst ratio against the best peer: {min(best for _, best in ratios.values()):.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""The few operations that differ by array library. Each driver hands the core its own set."""
+
+import math
+from typing import Any, Protocol
+
+Array = Any
+Scalar = Any
+"""A Python number, or a zero-dimensional array that may be traced or live on a device."""
+
+
+class Ops(Protocol):
+    """Vector operations return their result and may use `out` to hold it. `out` may be an operand."""
+
+    def zeros(self, like: Array, shape: tuple[int, ...], /) -> Array: ...
+    def add(self, x: Array, y: Array, out: Array, /) -> Array: ...
+    def subtract(self, x: Array, y: Array, out: Array, /) -> Array: ...
+    def multiply(self, x: Array, y: Array, out: Array, /) -> Array: ...
+    def divide(self, x: Array, y: Array, out: Array, /) -> Array: ...
+    def root(self, x: Array, out: Array, /) -> Array: ...
+    def scale(self, x: Array, factor: Scalar, out: Array, /) -> Array: ...
+    def shift(self, x: Array, offset: Scalar, out: Array, /) -> Array: ...
+    def dot(self, x: Array, y: Array, /) -> Scalar: ...
+
+    def sqrt(self, value: Scalar, /) -> Scalar: ...
+    def minimum(self, a: Scalar, b: Scalar, /) -> Scalar: ...
+    def maximum(self, a: Scalar, b: Scalar, /) -> Scalar: ...
+
+    def select(self, condition: Scalar, if_true: Scalar, if_false: Scalar, /) -> Scalar:
+        """Both arms are evaluated, so neither may divide by zero."""
+
+    def fetch(self, values: tuple[Scalar, ...], /) -> tuple[Scalar, ...]:
+        """Bring scalars to where the search runs, in one transfer."""
+
+
+def is_finite(value: Scalar) -> Scalar:
+    return abs(value) < math.inf
+
+
+def negate(condition: Scalar) -> Scalar:
+    """`not` cannot be traced, and `~` is no negation on Python's booleans."""
+    return condition ^ True

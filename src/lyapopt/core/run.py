@@ -1,0 +1,103 @@
+"""The loop over trials, for every driver that may branch on a value: NumPy, Numba and torch."""
+
+import math
+from typing import NamedTuple, Protocol
+
+from lyapopt.core.ops import Array, Ops, Scalar
+from lyapopt.core.records import Limits, Point, Search, Trial
+from lyapopt.core.rule import Memory, Rule
+from lyapopt.core.search import (
+    NO_POINT,
+    NO_SEARCH,
+    accepts,
+    after_acceptance,
+    after_rejection,
+    begin,
+    needs_gradient,
+)
+from lyapopt.core.status import RUNNING
+
+HISTORY_COLUMNS = ("steps", "evals", "loss", "energy", "step", "grad_norm", "trials")
+
+
+class Objective(Protocol):
+    @property
+    def gradient_is_free(self) -> bool:
+        """Whether `value` computes the gradient anyway."""
+
+    @property
+    def evals_per_gradient(self) -> int:
+        """Evaluations of the loss that `gradient` spends: none, unless it takes differences."""
+
+    def value(self, params: Array, grad_out: Array, /) -> Scalar:
+        """The loss. It may use `grad_out` to prepare the gradient."""
+
+    def gradient(self, params: Array, grad_out: Array, /) -> Array:
+        """The gradient at the point last given to `value`."""
+
+
+class Run(NamedTuple):
+    params: Array
+    grad: Array
+    memory: Memory
+    point: Point
+    search: Search
+    move: Array
+    trial_params: Array
+    trial_grad: Array
+
+
+def new_run(ops: Ops, rule: Rule, params: Array) -> Run:
+    """A run that owns `params`."""
+    grad, move, trial_params, trial_grad = (ops.zeros(params, params.shape) for _ in range(4))
+    return Run(params, grad, rule.init(ops, params), NO_POINT, NO_SEARCH, move, trial_params, trial_grad)
+
+
+def open_call(ops: Ops, rule: Rule, limits: Limits, run: Run, loss: Scalar) -> Run:
+    """Start or resume, given the loss at `run.params` and its gradient in `run.grad`."""
+    loss, grad_sq = ops.fetch((loss, ops.dot(run.grad, run.grad)))
+    first_step = rule.first_step(ops, run.point.step)
+    point, search = begin(ops, limits, run.point, run.search, loss, grad_sq, first_step)
+    memory = rule.rebase(ops, run.memory, run.params, run.grad)
+    return Run(run.params, run.grad, memory, point, search, run.move, run.trial_params, run.trial_grad)
+
+
+def take_step(ops: Ops, rule: Rule, objective: Objective, limits: Limits, run: Run) -> Run:
+    """Search until a trial is accepted or the search stops."""
+    params, grad, memory, point, search, move, trial_params, trial_grad = run
+    prepared = False
+    while search.status == RUNNING:
+        step = search.step
+        if search.trials == 0 or not prepared:
+            memory = rule.prepare(ops, memory, grad, search.restart)
+            prepared = True
+        memory, move, kinetic, demand = rule.propose(ops, memory, grad, step, move)
+        trial_params = ops.add(params, move, trial_params)
+        move = ops.subtract(trial_params, params, move)  # as rounded: slopes must describe the real move
+        loss = objective.value(trial_params, trial_grad)
+        evals = search.evals + 1
+
+        new_slope = grad_sq = math.nan
+        if objective.gradient_is_free or needs_gradient(limits, point, loss, kinetic, demand):
+            trial_grad = objective.gradient(trial_params, trial_grad)
+            evals += objective.evals_per_gradient
+            new_slope, grad_sq = ops.dot(trial_grad, move), ops.dot(trial_grad, trial_grad)
+        measured = (loss, kinetic, demand, ops.dot(grad, move), ops.dot(move, move), new_slope, grad_sq)
+        trial = Trial(*ops.fetch(measured))
+
+        if accepts(limits, point, search, trial):
+            memory = rule.commit(ops, memory, grad, trial_grad, move, step, trial)
+            next_step = rule.first_step(ops, step)
+            point, search = after_acceptance(ops, limits, point, search, trial, evals, next_step)
+            return Run(trial_params, trial_grad, memory, point, search, move, params, grad)
+        retry_step = rule.retry_step(ops, step, trial.loss - point.loss, trial.slope)
+        initial_step = rule.first_step(ops, math.inf)
+        search = after_rejection(ops, limits, point, search, trial, evals, retry_step, initial_step)
+    return Run(params, grad, memory, point, search, move, trial_params, trial_grad)
+
+
+def history_row(point: Point, search: Search) -> tuple[float, ...]:
+    """The values of HISTORY_COLUMNS."""
+    step = point.step if point.steps > 0 else math.nan
+    energy = point.loss + point.kinetic
+    return float(point.steps), float(search.evals), point.loss, energy, step, point.grad_norm, float(point.trials)

@@ -1,0 +1,57 @@
+"""Each activation gives its value and its slope."""
+
+from typing import Any
+
+from lyapopt.dense.compilation import helper
+from lyapopt.dense.elementary import exp, expm1_in_range, sin_cos
+from lyapopt.dense.layout import GELU, RELU, SIGMOID, SINE, TANH
+from lyapopt.dense.simd import Lanes, elementwise
+
+
+def tanh(z: Lanes) -> tuple[Lanes, Lanes]:
+    z = z.clip(-20, 20)
+    growth = expm1_in_range(z + z)
+    value = growth / (growth + 2)
+    return value, 1 - value * value
+
+
+def sigmoid(z: Lanes) -> tuple[Lanes, Lanes]:
+    value = 1 / (1 + exp(0 - z))
+    return value, value * (1 - value)
+
+
+def gelu(z: Lanes) -> tuple[Lanes, Lanes]:
+    """z sigmoid(1.702 z), the approximation that Bensaid et al. use."""
+    gate, gate_slope = sigmoid(1.702 * z)
+    return z * gate, gate + z * (1.702 * gate_slope)
+
+
+def relu(z: Lanes) -> tuple[Lanes, Lanes]:
+    return z.where(z < 0, 0), z.like(0).where(z > 0, 1)
+
+
+def identity(z: Lanes) -> tuple[Lanes, Lanes]:
+    return z, z.like(1)
+
+
+_tanh, _sigmoid, _gelu, _relu, _sine, _identity = (
+    elementwise(formula, outputs=2) for formula in (tanh, sigmoid, gelu, relu, sin_cos, identity)
+)
+
+
+@helper
+def activate(activation: int, size: int, values: Any, slopes: Any) -> None:
+    """Replace `values` by their activations, and write the slopes."""
+    operands = (values, values, slopes)
+    if activation == TANH:
+        _tanh(size, operands)
+    elif activation == GELU:
+        _gelu(size, operands)
+    elif activation == RELU:
+        _relu(size, operands)
+    elif activation == SIGMOID:
+        _sigmoid(size, operands)
+    elif activation == SINE:
+        _sine(size, operands)
+    else:
+        _identity(size, operands)

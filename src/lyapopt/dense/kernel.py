@@ -1,0 +1,142 @@
+"""Loss, gradient and predictions of any dense network, as one compiled function for each dtype."""
+
+import functools
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from lyapopt.dense.activations import activate
+from lyapopt.dense.compilation import OPTIONS, announced, helper, keyed_on_sources
+from lyapopt.dense.layout import BACKWARD, FORWARD, JOB, LAYER, PREDICT, SPARE_ROWS
+from lyapopt.dense.losses import tile_loss
+from lyapopt.dense.pointers import advanced, at, is_set
+from lyapopt.dense.product import Left, Panels, copy_panels, lanes_of, product, transpose_to_panels
+from lyapopt.dense.simd import elementwise
+
+_add_scaled = elementwise(lambda x, factor, y: (y + factor * x,))
+
+
+@helper
+def _packed(like: Any, address: int, rows: int) -> Panels:
+    width = 2 * lanes_of(like)
+    return Panels(at(like, address), width, (rows + SPARE_ROWS) * width)
+
+
+@helper
+def _row_major(data: Any, stride: int) -> Panels:
+    return Panels(data, stride, 2 * lanes_of(data))
+
+
+@helper
+def _left(data: Any, rows: int, stride: int) -> Left:
+    return Left(data, stride, 1, advanced(data, (rows - 1) * stride))
+
+
+@helper(fastmath={"reassoc", "contract"})
+def _sum_of_squares(size: int, data: Any) -> float:
+    total = 0.0
+    for index in range(size):
+        value = 1.0 * data[index]
+        total += value * value
+    return total
+
+
+@helper
+def _forward(job: Any, layers: Any, like: Any, first: int, rows: int) -> None:
+    stride = layers[0].inputs
+    source = advanced(at(like, job.inputs), first * stride)
+    for index in range(job.depth):
+        layer = layers[index]
+        offset = first * job.keeps_rows * layer.stride
+        values = advanced(at(like, layer.values), offset)
+        weights = _packed(like, layer.weights, layer.inputs + 1)
+        bias = Panels(advanced(weights.data, layer.inputs * weights.row_stride), 0, weights.panel_stride)
+        out = _row_major(values, layer.stride)
+        product(rows, layer.units, layer.inputs, _left(source, rows, stride), weights, bias, out, rows < 0)
+        activate(layer.activation, rows * layer.stride, values, advanced(at(like, layer.slopes), offset))
+        source, stride = values, layer.stride
+
+
+@helper
+def _backward(job: Any, layers: Any, like: Any, first: int, rows: int) -> None:
+    zeros = Panels(at(like, job.zeros), 0, 0)
+    kept = first * job.keeps_rows
+    for index in range(job.depth - 1, -1, -1):
+        layer = layers[index]
+        deltas = _row_major(advanced(at(like, layer.slopes), kept * layer.stride), layer.stride)
+        stride = layer.inputs
+        source = advanced(at(like, job.inputs), first * stride)
+        if index > 0:
+            below = layers[index - 1]
+            stride = below.stride
+            source = advanced(at(like, below.values), kept * stride)
+            slopes = _row_major(advanced(at(like, below.slopes), kept * stride), stride)
+            transposed = _packed(like, layer.transposed, layer.units)
+            left = _left(deltas.data, rows, layer.stride)
+            product(rows, layer.inputs, layer.units, left, transposed, zeros, slopes, rows > 0)
+        gradient = _packed(like, layer.gradient, layer.inputs + 1)
+        left = Left(source, 1, stride, at(like, job.ones))
+        so_far = gradient if first > 0 else zeros
+        product(layer.inputs + 1, layer.units, rows, left, deltas, so_far, gradient, rows < 0)
+
+
+def evaluate(job_pointer: Any, params: Any, out: Any, task: int) -> float:
+    """FORWARD returns the loss; BACKWARD writes the gradient to `out`; PREDICT writes the last layer there."""
+    job = numba.carray(job_pointer, 1, JOB)[0]
+    layers = numba.carray(at(job_pointer, job.layers), job.depth, LAYER)
+    loss = 0.0
+    for index in range(job.depth):
+        layer = layers[index]
+        weights = advanced(params, layer.first_param)
+        if task != BACKWARD:
+            packed = _packed(params, layer.weights, layer.inputs + 1)
+            copy_panels(layer.inputs + 1, layer.units, _row_major(weights, layer.units), packed)
+            if job.l2 > 0:
+                loss += 0.5 * job.l2 * _sum_of_squares(layer.inputs * layer.units, weights)
+        if task & BACKWARD and index > 0:
+            transpose_to_panels(layer.inputs, layer.units, weights, _packed(params, layer.transposed, layer.units))
+
+    last = layers[job.depth - 1]
+    lost = 0.0
+    for first in range(0, job.rows, job.tile):
+        if is_set(job.cancel):
+            return math.nan
+        rows = job.tile if first + job.tile < job.rows else job.rows - first
+        values = advanced(at(params, last.values), first * job.keeps_rows * last.stride)
+        if task != BACKWARD:
+            _forward(job, layers, params, first, rows)
+        if task == PREDICT:
+            predictions = _row_major(advanced(out, first * last.units), last.units)
+            copy_panels(rows, last.units, _row_major(values, last.stride), predictions)
+        if task & FORWARD:
+            slopes = advanced(at(params, last.slopes), first * job.keeps_rows * last.stride)
+            targets = advanced(at(params, job.targets), first * last.units)
+            row_weights = advanced(at(params, job.row_weights), first)
+            # Compensated, so that on any number of rows the sum is as exact as the search assumes.
+            part = tile_loss(job.loss, rows, last.units, last.stride, values, slopes, targets, row_weights) - lost
+            lost = ((loss + part) - loss) - part if part < math.inf else 0.0
+            loss += part
+        if task & BACKWARD:
+            _backward(job, layers, params, first, rows)
+
+    if task & BACKWARD:
+        for index in range(job.depth):
+            layer = layers[index]
+            gradient = advanced(out, layer.first_param)
+            packed = _packed(params, layer.gradient, layer.inputs + 1)
+            copy_panels(layer.inputs + 1, layer.units, packed, _row_major(gradient, layer.units))
+            if job.l2 > 0:
+                weights = advanced(params, layer.first_param)
+                _add_scaled(layer.inputs * layer.units, (weights, job.l2, gradient, gradient))
+    return loss
+
+
+@functools.cache
+def network_kernel(dtype: np.dtype[Any]) -> Any:
+    vector = types.CPointer(numba.from_dtype(dtype))
+    signature = types.float64(types.voidptr, vector, vector, types.intp)
+    with announced():
+        return numba.cfunc(signature, cache=True, **OPTIONS)(keyed_on_sources(evaluate))

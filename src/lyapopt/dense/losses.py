@@ -1,0 +1,61 @@
+"""Each loss sums over a tile of rows, in float64, and leaves its derivatives in the last layer's slopes."""
+
+import math
+from typing import Any
+
+from lyapopt.dense.compilation import helper
+from lyapopt.dense.elementary import exp
+from lyapopt.dense.layout import BINARY, SQUARED
+from lyapopt.dense.simd import elementwise
+
+_exp = elementwise(lambda z: (exp(z),))
+_exp_minus_abs = elementwise(lambda z: (exp(0 - z.call("fabs")),))
+
+
+@helper
+def tile_loss(
+    loss: int, rows: int, units: int, stride: int, values: Any, slopes: Any, targets: Any, weights: Any
+) -> float:
+    total = 0.0
+    if loss == SQUARED:
+        for unit in range(units):
+            for row in range(rows):
+                cell = row * stride + unit
+                residual = values[cell] - targets[row * units + unit]
+                weighted = weights[row] * residual
+                total += 0.5 * weighted * residual
+                slopes[cell] *= weighted
+    elif loss == BINARY:
+        _exp_minus_abs(rows * stride, (values, slopes))
+        for unit in range(units):
+            for row in range(rows):
+                cell = row * stride + unit
+                logit, small = values[cell], 1.0 * slopes[cell]
+                # Seen from the likelier class, nothing cancels when the fit is close.
+                sign = math.copysign(1.0, logit)
+                miss = 0.5 * (1.0 + sign) - sign * targets[row * units + unit]
+                total += weights[row] * (miss * sign * logit + math.log1p(small))
+                slopes[cell] = weights[row] * sign * (miss - small / (1.0 + small))
+    else:
+        for row in range(rows):
+            first = row * stride
+            peak = values[first]
+            for cell in range(first, first + units):
+                peak = values[cell] if values[cell] > peak else peak
+            for cell in range(first, first + units):
+                values[cell] -= peak
+        _exp(rows * stride, (values, slopes))
+        for row in range(rows):
+            first, mass, peaks, picked = row * stride, 0.0, 0.0, 0.0
+            for unit in range(units):
+                # The peak's term is 1; summing the rest apart keeps a tiny loss accurate.
+                at_peak = values[first + unit] == 0
+                peaks += 1.0 if at_peak else 0.0
+                mass += 0.0 if at_peak else slopes[first + unit]
+                picked += targets[row * units + unit] * values[first + unit]
+            total += weights[row] * (math.log1p(mass + (peaks - 1.0)) - picked)
+            normaliser = 1.0 / (mass + peaks)
+            for unit in range(units):
+                probability = slopes[first + unit] * normaliser
+                slopes[first + unit] = weights[row] * (probability - targets[row * units + unit])
+    return total

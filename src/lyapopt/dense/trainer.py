@@ -1,0 +1,103 @@
+"""The core's loop, compiled around the network kernel."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from lyapopt.core.records import Limits
+from lyapopt.core.rule import Rule
+from lyapopt.core.run import HISTORY_COLUMNS, Run, history_row, new_run, open_call, take_step
+from lyapopt.core.status import RUNNING
+from lyapopt.dense.bridge import Compiled
+from lyapopt.dense.compilation import OPTIONS, announced, keyed_on_sources
+from lyapopt.dense.layout import BACKWARD, FORWARD
+from lyapopt.dense.network import Network, aligned_zeros
+from lyapopt.dense.ops import CompiledOps
+from lyapopt.dense.pointers import call_network
+from lyapopt.numpy_ops import NumpyOps
+
+THINNED = 1.05
+"""Spacing of a thinned history: each step recorded is 5% later than the one before."""
+
+_ROWS_PER_CALL = 512
+
+
+@dataclass(frozen=True)
+class _Objective(Compiled):
+    kernel: int
+    job: int
+    gradient_is_free: bool
+    evals_per_gradient: int = 0
+
+    def value(self, params: Any, grad_out: Any) -> float:
+        task = FORWARD | BACKWARD if self.gradient_is_free else FORWARD
+        return call_network(self.kernel, self.job, params, grad_out, task)
+
+    def gradient(self, params: Any, grad_out: Any) -> Any:
+        if not self.gradient_is_free:
+            call_network(self.kernel, self.job, params, grad_out, BACKWARD)
+        return grad_out
+
+
+class _AlignedOps(NumpyOps):
+    @staticmethod
+    def zeros(like: Any, shape: tuple[int, ...]) -> Any:
+        return aligned_zeros(shape, like.dtype)
+
+
+def _advance(
+    ops: Any, rule: Rule, objective: Any, limits: Limits, run: Run, opening: bool, spacing: float, rows: Any
+) -> tuple[Run, int]:
+    """Run until a stop, or until `rows` is full of history."""
+    if opening:
+        loss = objective.value(run.params, run.grad)
+        objective.gradient(run.params, run.grad)
+        run = open_call(ops, rule, limits, run, loss)
+    written, recorded = 0, -1 if opening else run.point.steps
+    while True:
+        steps, stopped = run.point.steps, run.search.status != RUNNING
+        if steps > recorded and (stopped or steps >= recorded * spacing):
+            for column, value in enumerate(history_row(run.point, run.search)):
+                rows[written, column] = value
+            written, recorded = written + 1, steps
+        if stopped or written == len(rows):
+            return run, written
+        run = take_step(ops, rule, objective, limits, run)
+
+
+_dispatcher = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(keyed_on_sources(_advance))
+_entry_points: dict[Any, Any] = {}
+
+
+def start_run(rule: Rule, params: NDArray[Any]) -> Run:
+    ops: Any = _AlignedOps()
+    copy = ops.zeros(params, params.shape)
+    copy[:] = params
+    return new_run(ops, rule, copy)
+
+
+def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float = THINNED) -> tuple[Run, NDArray[Any]]:
+    """Start or resume `run` and take it to a stop, without the GIL. Returns it with its rows of history."""
+    objective = _Objective(network.kernel.address, network.job_address, not network.keeps_rows)
+    call = functools.partial(_call, network.dtype, CompiledOps(), rule, objective, limits)
+    buffer = np.empty((_ROWS_PER_CALL, len(HISTORY_COLUMNS)))
+    parts: list[NDArray[Any]] = []
+    while not parts or run.search.status == RUNNING:
+        run, written = call(run, not parts, spacing, buffer)
+        parts.append(buffer[:written].copy())
+    if network.cancel[0]:
+        raise KeyboardInterrupt
+    return run, np.concatenate(parts)
+
+
+def _call(dtype: Any, *arguments: Any) -> tuple[Run, int]:
+    """The rule and the dtype fix all other types, and working those out anew would cost more than many steps."""
+    key = (numba.typeof(arguments[1]), dtype)
+    if key not in _entry_points:
+        with announced():
+            _entry_points[key] = _dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
+    return _entry_points[key](*arguments)

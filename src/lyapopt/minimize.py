@@ -1,0 +1,170 @@
+"""The NumPy driver."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lyapopt.core import DEFAULT_METHOD, Rule, Status
+from lyapopt.core.rule import as_rule
+from lyapopt.core.run import HISTORY_COLUMNS, Run, history_row, new_run, open_call, take_step
+from lyapopt.core.state import export_state, restore_state
+from lyapopt.core.status import RUNNING
+from lyapopt.core.stopping import DEFAULT_MAX_STEPS, gradient_tolerance, make_limits
+from lyapopt.numpy_ops import NUMPY_OPS
+from lyapopt.objective import NumpyObjective
+
+
+class History(dict[str, NDArray[Any]]):
+    """A column of numbers for each of steps, evals, loss, energy, step, grad_norm and trials.
+
+    Read a column as `history["loss"]` or `history.loss`, or pass the whole to `pandas.DataFrame`.
+    """
+
+    @classmethod
+    def from_rows(cls, rows: ArrayLike) -> "History":
+        columns = np.reshape(rows, (-1, len(HISTORY_COLUMNS))).T
+        history = cls(zip(HISTORY_COLUMNS, columns, strict=True))
+        history.update({name: history[name].astype(np.int64) for name in ("steps", "evals", "trials")})
+        return history
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+class Iterate(NamedTuple):
+    """What a callback is told about an accepted step."""
+
+    x: NDArray[Any]
+    fun: float
+    energy: float
+    grad_norm: float
+    step: float
+    trials: int
+    nit: int
+    nfev: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """The last accepted point. `nit`, `nfev`, `njev` and `history` cover this call alone."""
+
+    status: Status
+    success: bool
+    message: str
+    fun: float
+    x: NDArray[Any]
+    jac: NDArray[Any] = field(repr=False)
+    nit: int
+    nfev: int
+    njev: int
+    history: History = field(repr=False)
+    state: dict[str, Any] = field(repr=False)
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: tuple[Any, ...] = (),
+    *,
+    jac: bool | Callable[..., ArrayLike] | None = None,
+    method: Rule | str = DEFAULT_METHOD,
+    gtol: float | None = None,
+    max_steps: int | None = DEFAULT_MAX_STEPS,
+    max_evals: int | None = None,
+    target_loss: float | None = None,
+    callback: Callable[[Iterate], Any] | None = None,
+    state: Mapping[str, Any] | None = None,
+) -> Result:
+    """Minimize `fun(x, *args)` from `x0`.
+
+    Args:
+        x0: an array of any shape, real or complex. float32 stays float32.
+        jac: True if `fun` returns (value, gradient); a function for the gradient, so that rejected trials
+            cost none; or None for central differences.
+        method: a rule or its name.
+        gtol: stop when the Euclidean norm of the gradient is at most this. By default it must be small both
+            absolutely and next to the first gradient.
+        max_steps: accepted steps in this call.
+        max_evals: calls of `fun` in this call, the first included.
+        target_loss: stop when the loss is at most this.
+        callback: gets an `Iterate` after each accepted step. Return True or raise StopIteration to stop.
+        state: `earlier.state`, to go on from `x0=earlier.x` as if the run had not paused.
+
+    An exception that leaves a running search, Ctrl-C included, carries the result so far as `lyapopt_result`.
+
+    >>> result = minimize(lambda x: ((x - 3) @ (x - 3), 2 * (x - 3)), [0.0, 0.0], jac=True)
+    >>> result.status.name, result.x.round(4).tolist()
+    ('CONVERGED', [3.0, 3.0])
+    """
+    ops, rule = NUMPY_OPS, as_rule(method)
+    objective = NumpyObjective(fun, jac, args if isinstance(args, tuple) else (args,), x0)
+    limits = make_limits(gtol, target_loss, max_steps, max_evals, objective.precision)
+    differences = objective.evals_per_gradient
+    if limits.max_evals <= differences:
+        raise ValueError(f"max_evals must exceed {differences}, the cost of one gradient without jac")
+    run = new_run(ops, rule, objective.start)
+    if state is not None:
+        run = restore_state(rule, run, state, lambda saved, like: np.array(saved, like.dtype, order="C"))
+    steps_before = run.point.steps
+
+    # Trials may overflow or leave the domain. The search deals with that, so warnings would only be noise.
+    with np.errstate(all="ignore"):
+        loss = objective.value(run.params, run.grad)
+        objective.gradient(run.params, run.grad)
+        limits = limits._replace(
+            max_steps=steps_before + limits.max_steps,
+            # The search counts neither the first gradient's differences nor those of the trial it allows.
+            max_evals=limits.max_evals - 2 * differences,
+            precision=objective.precision,
+        )
+        run = open_call(ops, rule, limits, run, loss)
+        rows = [history_row(run.point, run.search)]
+        try:
+            while run.search.status == RUNNING:
+                run = take_step(ops, rule, objective, limits, run)
+                if run.point.steps > rows[-1][0]:
+                    rows.append(history_row(run.point, run.search))
+                    if callback is not None and _asks_to_stop(callback, objective, run, len(rows) - 1):
+                        break
+        except BaseException as error:
+            vars(error)["lyapopt_result"] = _result(Status.STOPPED, rule, objective, run, rows)
+            raise
+
+    status = Status.STOPPED if run.search.status == RUNNING else Status(run.search.status)
+    resolution = objective.gradient_resolution(run.params, run.point.loss)
+    if status is Status.CONVERGED and resolution > gradient_tolerance(ops, limits, run.point):
+        status = Status.PRECISION_FLOOR
+    return _result(status, rule, objective, run, rows)
+
+
+def _asks_to_stop(callback: Callable[[Iterate], Any], objective: NumpyObjective, run: Run, nit: int) -> bool:
+    _, _, loss, energy, step, grad_norm, trials = history_row(run.point, run.search)
+    iterate = Iterate(objective.unflatten(run.params), loss, energy, grad_norm, step, int(trials), nit, objective.nfev)
+    try:
+        answer = callback(iterate)
+    except StopIteration:
+        return True
+    return answer is True or answer is np.True_
+
+
+def _result(status: Status, rule: Rule, objective: NumpyObjective, run: Run, rows: list[tuple[float, ...]]) -> Result:
+    history = History.from_rows(rows)
+    history["evals"] += objective.evals_per_gradient
+    return Result(
+        status=status,
+        success=status.success,
+        message=status.message,
+        fun=run.point.loss,
+        x=objective.unflatten(run.params),
+        jac=objective.unflatten(run.grad),
+        nit=len(rows) - 1,
+        nfev=objective.nfev,
+        njev=objective.njev,
+        history=history,
+        state=export_state(rule, run),
+    )

@@ -8,12 +8,15 @@ import sys
 
 import jax
 import jax.numpy as jnp
+import numba
 import numpy as np
 import torch
 
 from lyapopt import DenseNet
 from lyapopt.dense.data import as_data
 from lyapopt.dense.network import Network
+from lyapopt.dense.layout import BACKWARD, FORWARD
+from lyapopt.dense.pointers import call_network
 
 jax.config.update("jax_enable_x64", True)
 
@@ -37,6 +40,16 @@ def loss_function(net, tanh, sigmoid):
         return 0.5 * (((sigmoid(x) if net.output == "sigmoid" else x) - y) ** 2).mean()
 
     return loss
+
+
+@numba.njit
+def engine_loop(kernel, job, params, gradient, repeats):
+    """Like JAX's: a compiled loop, as in training, with an update between evaluations."""
+    moving = params.copy()
+    for _ in range(repeats):
+        call_network(kernel, job, moving, gradient, FORWARD | BACKWARD)
+        for index in range(len(moving)):
+            moving[index] -= 1e-9 * gradient[index]
 
 
 def jax_call(net, layers, x, y, repeats):
@@ -73,12 +86,13 @@ def compare(name, rows, inputs, net):
     x, y = generator.standard_normal((rows, inputs)), generator.random((rows, 1))
     params = net.initial_params(inputs, 1, seed=0)
     layers, network = net.unpack(params, inputs, 1), Network(net, as_data(net, x, y))
+    gradient = np.empty_like(params)
+    engine_loop(network.kernel.address, network.job_address, params, gradient, 0)
     work = rows * len(params)
     repeats = max(int(1e8 / (work + 1e5)), 1)
 
     def engine():
-        for _ in range(repeats):
-            network.loss_and_gradient(params)
+        engine_loop(network.kernel.address, network.job_address, params, gradient, repeats)
 
     calls = [engine, jax_call(net, layers, x, y, repeats), torch_call(net, layers, x, y, repeats)]
     ours, with_jax, with_torch = (1e6 * best / repeats for best in best_seconds(calls, 7 if work < 2e9 else 2))

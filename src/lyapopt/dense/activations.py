@@ -2,21 +2,20 @@
 
 from typing import Any
 
+from lyapopt.dense import elementary
 from lyapopt.dense.compilation import helper
-from lyapopt.dense.elementary import exp, expm1_in_range, sin_cos
 from lyapopt.dense.layout import GELU, RELU, SIGMOID, SINE, TANH
 from lyapopt.dense.simd import Lanes, elementwise
 
 
 def tanh(z: Lanes) -> tuple[Lanes, Lanes]:
-    z = z.clip(-20, 20)
-    growth = expm1_in_range(z + z)
-    value = growth / (growth + 2)
+    value = elementary.tanh(z)
     return value, 1 - value * value
 
 
 def sigmoid(z: Lanes) -> tuple[Lanes, Lanes]:
-    value = 1 / (1 + exp(0 - z))
+    numerator, denominator = elementary.exp_fraction(0 - z)
+    value = denominator / (denominator + numerator)
     return value, value * (1 - value)
 
 
@@ -35,7 +34,7 @@ def identity(z: Lanes) -> tuple[Lanes, Lanes]:
 
 
 _tanh, _sigmoid, _gelu, _relu, _sine, _identity = (
-    elementwise(formula, outputs=2) for formula in (tanh, sigmoid, gelu, relu, sin_cos, identity)
+    elementwise(formula, outputs=2) for formula in (tanh, sigmoid, gelu, relu, elementary.sin_cos, identity)
 )
 
 

@@ -1,4 +1,4 @@
-"""exp, expm1, sine and cosine on vector registers: a range reduction, then a short polynomial."""
+"""exp, tanh, sine and cosine on vector registers: a range reduction, then short polynomials."""
 
 import math
 from fractions import Fraction
@@ -12,17 +12,26 @@ _LOG_2 = Fraction("0.693147180559945309417232121458176568075500")
 _PI = Fraction("3.141592653589793238462643383279502884197169")
 
 
-def exp(x: Lanes) -> Lanes:
-    """Zero where the result would be subnormal, and infinite from a factor sqrt(2) below overflow."""
+def exp_fraction(x: Lanes) -> tuple[Lanes, Lanes]:
+    """exp(x) as numerator and denominator, so that a caller who divides anyway divides once.
+
+    It is zero where it would be subnormal, and infinite from a factor sqrt(2) below overflow.
+    """
     limit = np.finfo(x.dtype).maxexp
-    power, rest = _exp_parts(x.clip((1 - limit) * math.log(2), limit * math.log(2)))
-    return power * (1 + rest)
+    power, even, odd = _exp_parts(x.clip((1 - limit) * math.log(2), limit * math.log(2)), rate=1, pieces=2)
+    return power * (even + odd), even - odd
 
 
-def expm1_in_range(x: Lanes) -> Lanes:
-    """exp(x) - 1, for |x| at most 80."""
-    power, rest = _exp_parts(x)
-    return power * rest + (power - 1)
+def exp(x: Lanes) -> Lanes:
+    numerator, denominator = exp_fraction(x)
+    return numerator / denominator
+
+
+def tanh(x: Lanes) -> Lanes:
+    # One piece of log 2 is enough: where its error would show, tanh has flattened.
+    power, even, odd = _exp_parts(x.clip(-20, 20), rate=2, pieces=1)
+    above, below = even + odd, even - odd
+    return ((power - 1) * above + (odd + odd)) / (power * above + below)
 
 
 def sin_cos(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -41,13 +50,16 @@ def sin_cos(x: Lanes) -> tuple[Lanes, Lanes]:
     )
 
 
-def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
-    """2^k and exp(r) - 1, where x = k log 2 + r."""
+def _exp_parts(x: Lanes, rate: int, pieces: int) -> tuple[Lanes, Lanes, Lanes]:
+    """exp(rate x) = power (even + odd) / (even - odd): a power of two times a Pade approximant."""
     info, single = np.finfo(x.dtype), x.dtype == np.float32
-    marked, r = _reduce(x, _LOG_2, bits=12 if single else 33, pieces=2, bias=info.maxexp - 1)
-    series = [1 / math.factorial(n + 2) for n in range(18)]
-    tail = _polynomial(r, series, (-0.35, 0.35), degree=4 if single else 9)
-    return marked.shift_bits(info.nmant), r + r * r * tail
+    marked, r = _reduce(x, _LOG_2 / rate, 12 if single else 33, pieces, bias=info.maxexp - 1)
+    order = 3 if single else 6
+    terms = [math.comb(order, n) / math.perm(2 * order, n) * rate**n for n in range(order + 1)]
+    if rate > 1:  # tanh cannot overflow, so its terms may be scaled: a leading 1 saves a multiplication
+        terms = [term / terms[-1] for term in terms]
+    square = r * r
+    return marked.shift_bits(info.nmant), _horner(square, terms[::2]), r * _horner(square, terms[1::2])
 
 
 def _reduce(x: Lanes, period: Fraction, bits: int, pieces: int, bias: int) -> tuple[Lanes, Lanes]:
@@ -66,11 +78,7 @@ def _reduce(x: Lanes, period: Fraction, bits: int, pieces: int, bias: int) -> tu
 def _polynomial(x: Lanes, series: list[float], interval: tuple[float, float], degree: int) -> Lanes:
     """A Taylor series cut to `degree` in the Chebyshev basis, which spreads the error over the interval."""
     shortened = Polynomial(series).convert(kind=Chebyshev, domain=interval).truncate(degree + 1)
-    coefficients = [float(c) for c in shortened.convert(kind=Polynomial).coef]
-    # Two chains in x^2 halve the latency of Horner's rule.
-    square = x * x
-    even, odd = (_horner(square, coefficients[first::2]) for first in (0, 1))
-    return even + x * odd
+    return _horner(x, [float(c) for c in shortened.convert(kind=Polynomial).coef])
 
 
 def _horner(x: Lanes, coefficients: list[float]) -> Lanes:

@@ -18,7 +18,7 @@ LAYER = np.dtype(
         ("units", np.intp),
         ("activation", np.intp),
         ("first_param", np.intp),
-        ("stride", np.intp),  # of a row of values or slopes: the units, padded
+        ("stride", np.intp),  # of a row of values or slopes: the units, padded; 1 marks a single output unit
         # Addresses:
         ("values", np.intp),
         ("slopes", np.intp),  # the backward pass turns them into the loss's derivatives

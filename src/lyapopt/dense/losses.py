@@ -12,12 +12,26 @@ _exp = elementwise(lambda z: (exp(z),))
 _exp_minus_abs = elementwise(lambda z: (exp(0 - z.call("fabs")),))
 
 
+@helper(fastmath={"reassoc", "contract"})
+def _single_squared_error(rows: int, values: Any, slopes: Any, targets: Any, weights: Any) -> float:
+    """The usual case, contiguous so that it vectorises."""
+    total = 0.0
+    for row in range(rows):
+        residual = values[row] - targets[row]
+        weighted = weights[row] * residual
+        total += 0.5 * weighted * residual
+        slopes[row] *= weighted
+    return total
+
+
 @helper
 def tile_loss(
     loss: int, rows: int, units: int, stride: int, values: Any, slopes: Any, targets: Any, weights: Any
 ) -> float:
     total = 0.0
-    if loss == SQUARED:
+    if loss == SQUARED and stride == 1:
+        total = _single_squared_error(rows, values, slopes, targets, weights)
+    elif loss == SQUARED:
         for unit in range(units):
             for row in range(rows):
                 cell = row * stride + unit

@@ -23,7 +23,7 @@ from lyapopt.dense.net import DenseNet
 from lyapopt.dense.simd import REGISTER_BYTES
 
 CACHE_LINE = 64
-TILE_BYTES = 64 * 1024
+TILE_BYTES = 32 * 1024
 KEPT_BYTES = 512 * 1024
 _KERNEL_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_ssize_t)
 
@@ -49,8 +49,10 @@ class Network:
         self.size = net.size(inputs, data.targets.shape[1])
 
         strides = [self._stride(units) for _, units in shapes]
+        if net.hidden and shapes[-1][1] == 1:
+            strides[-1] = 1  # marks a single unit
         row_bytes = 2 * sum(strides) * self.dtype.itemsize
-        tile = max(TILE_BYTES // row_bytes // 6 * 6, 60)
+        tile = max(TILE_BYTES // row_bytes // 12 * 12, 60)  # whole blocks of 6 rows and of 4
         # Keeping every row's activations lets a trial run forward only, and the gradient reuse that pass.
         self.keeps_rows = rows <= tile or rows * row_bytes <= KEPT_BYTES
         held = (rows if self.keeps_rows else tile) + SPARE_ROWS
@@ -110,7 +112,7 @@ class Network:
     def _stride(self, units: int) -> int:
         padded = -(-units * self.dtype.itemsize // REGISTER_BYTES) * REGISTER_BYTES
         # Rows a large power of two apart would all fall in the same few cache sets.
-        return (padded + CACHE_LINE * (padded % 1024 == 0)) // self.dtype.itemsize
+        return (padded + CACHE_LINE * (padded % 512 == 0)) // self.dtype.itemsize
 
     def _allocate(self, size: int) -> int:
         self._buffers.append(aligned_zeros(size, self.dtype))
@@ -118,7 +120,7 @@ class Network:
 
     def _allocate_panels(self, rows: int, columns: int) -> int:
         width = 2 * REGISTER_BYTES // self.dtype.itemsize
-        return self._allocate(-(-columns // width) * width * (rows + SPARE_ROWS))
+        return self._allocate(-(-columns // width) * width * (rows + SPARE_ROWS) + CACHE_LINE)
 
 
 def for_prediction(net: DenseNet, inputs: NDArray[Any], outputs: int) -> Network:

@@ -118,6 +118,14 @@ class Lanes:
             builder.store(self.where(mask, slow_path()).value, result)
         return Lanes(builder, builder.load(result))
 
+    def total(self) -> Any:
+        """The sum of the lanes, as a scalar."""
+        builder, value = self.builder, self.value
+        while (half := value.type.count // 2) > 0:
+            masks = (ir.Constant(ir.VectorType(_I32, half), list(range(first, first + half))) for first in (0, half))
+            value = builder.fadd(*(builder.shuffle_vector(value, value, mask) for mask in masks))
+        return builder.extract_element(value, _I32(0))
+
     def _bits(self) -> Any:
         integers = ir.VectorType(ir.IntType(8 * self.dtype.itemsize), self.value.type.count)
         return self.builder.bitcast(self.value, integers)
@@ -140,8 +148,9 @@ def elementwise(formula: Callable[..., tuple[Lanes, ...]], outputs: int = 1) -> 
 
             values = list(map(lower, operands, cgutils.unpack_tuple(builder, arguments[1])))
             size, done = arguments[0], cgutils.intp_t(0)
-            # Two registers at a time hide the latency of long formulas; single elements finish the tail.
-            for width in (2 * REGISTER_BYTES * 8 // dtype.bitwidth, 1):
+            # Several registers at a time hide the latency of long formulas; single elements finish the tail.
+            lanes = REGISTER_BYTES * 8 // dtype.bitwidth
+            for width in (4 * lanes, lanes, 1):
                 stop = builder.and_(size, cgutils.intp_t(-width))
                 with cgutils.for_range_slice(builder, done, stop, cgutils.intp_t(width)) as (index, _):
                     inputs = [

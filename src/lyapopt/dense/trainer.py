@@ -12,6 +12,8 @@ from lyapopt.core.records import Limits
 from lyapopt.core.rule import Rule
 from lyapopt.core.run import HISTORY_COLUMNS, Run, history_row, new_run, open_call, take_step
 from lyapopt.core.status import RUNNING
+from lyapopt.core.stopping import make_limits
+from lyapopt.dense.kernel import network_kernel
 from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.compilation import OPTIONS, announced, keyed_on_sources
 from lyapopt.dense.layout import BACKWARD, FORWARD
@@ -70,7 +72,7 @@ def _advance(
 
 
 _dispatcher = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(keyed_on_sources(_advance))
-_entry_points: dict[Any, Any] = {}
+_OPS = CompiledOps()
 
 
 def start_run(rule: Rule, params: NDArray[Any]) -> Run:
@@ -80,24 +82,26 @@ def start_run(rule: Rule, params: NDArray[Any]) -> Run:
     return new_run(ops, rule, copy)
 
 
+@functools.lru_cache(maxsize=64)
+def compile_loop(rule: Rule, dtype: str) -> Any:
+    """The loop's entry point, past the dispatcher: typing its arguments on each call would cost many steps."""
+    network_kernel(np.dtype(dtype))
+    run = start_run(rule, np.zeros(1, dtype))
+    limits = make_limits(None, None, None, None, 0.0)
+    example = (_OPS, rule, _Objective(0, 0, True), limits, run, True, THINNED, np.empty((1, 1)))
+    with announced():
+        return _dispatcher.compile(tuple(numba.typeof(argument) for argument in example))
+
+
 def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float = THINNED) -> tuple[Run, NDArray[Any]]:
     """Start or resume `run` and take it to a stop, without the GIL. Returns it with its rows of history."""
     objective = _Objective(network.kernel.address, network.job_address, not network.keeps_rows)
-    call = functools.partial(_call, network.dtype, CompiledOps(), rule, objective, limits)
+    loop = compile_loop(rule, network.net.dtype)
     buffer = np.empty((_ROWS_PER_CALL, len(HISTORY_COLUMNS)))
     parts: list[NDArray[Any]] = []
     while not parts or run.search.status == RUNNING:
-        run, written = call(run, not parts, spacing, buffer)
+        run, written = loop(_OPS, rule, objective, limits, run, not parts, spacing, buffer)
         parts.append(buffer[:written].copy())
     if network.cancel[0]:
         raise KeyboardInterrupt
     return run, np.concatenate(parts)
-
-
-def _call(dtype: Any, *arguments: Any) -> tuple[Run, int]:
-    """The rule and the dtype fix all other types, and working those out anew would cost more than many steps."""
-    key = (numba.typeof(arguments[1]), dtype)
-    if key not in _entry_points:
-        with announced():
-            _entry_points[key] = _dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
-    return _entry_points[key](*arguments)

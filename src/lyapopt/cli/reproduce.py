@@ -1,0 +1,45 @@
+"""`lyapopt reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from lyapopt.cli.output import say, show_table
+
+app = Typer(help="Run an experiment of one of the two papers.", no_args_is_help=True)
+
+Starts = Annotated[int, Option(min=1, help="Starts for each method.")]
+EpsStarts = Annotated[int, Option(min=0, help="At most this many starts for each eps; 0 skips that table.")]
+Folder = Annotated[Path | None, Option(help="A folder of prepared data files, instead of a download.")]
+MaxSteps = Annotated[int, Option(min=1, help="The paper's limit is the default.")]
+Jobs = Annotated[int, Option(help="Workers; -1 is one for each core.")]
+
+
+@app.command()
+def sonar(
+    starts: Starts = 20, eps_starts: EpsStarts = 20, data: Folder = None, max_steps: MaxSteps = 200_000, n_jobs: Jobs = -1
+) -> None:
+    """Bensaid et al.'s Sonar table (they use 10,000 starts)."""
+    _bensaid("sonar", starts, eps_starts, data, max_steps=max_steps, n_jobs=n_jobs)
+
+
+@app.command()
+def boston(
+    starts: Starts = 4, eps_starts: EpsStarts = 2, data: Folder = None, max_steps: MaxSteps = 200_000, n_jobs: Jobs = -1
+) -> None:
+    """Bensaid et al.'s Boston table (they use 300 starts)."""
+    _bensaid("boston", starts, eps_starts, data, max_steps=max_steps, n_jobs=n_jobs)
+
+
+def _bensaid(name: str, starts: int, eps_starts: int, data: Path | None, **options: int) -> None:
+    from lyapopt.experiments.bensaid import comparison_table, eps_table
+    from lyapopt.experiments.tabular_data import load_split
+
+    split = load_split(name, data)
+    say(f"{name.title()}: medians of {starts} starts, with the published figures in brackets.")
+    show_table(comparison_table(name, split, starts=starts, **options))
+    say("The published times are from another program and machine: compare rows, not columns.")
+    if eps_starts := min(starts, eps_starts):
+        say(f"The effect of eps on Adaptive RMSProp with friction 1, medians of {eps_starts} starts:")
+        show_table(eps_table(name, split, starts=eps_starts, **options))

@@ -1,0 +1,32 @@
+"""Refuse a job that cannot fit in memory before any of it is allocated."""
+
+from typing import Any
+
+import numpy as np
+import psutil
+
+from lyapopt.core.rule import Rule
+from lyapopt.core.run import new_run
+
+_KERNEL_COPIES = 3  # packed weights, their transpose, and the gradient
+
+
+class _Counter:
+    """Operations that add up what a run would allocate."""
+
+    elements = 0
+
+    def zeros(self, like: Any, shape: tuple[int, ...]) -> None:
+        self.elements += int(np.prod(shape))
+
+
+def require_memory(rule: Rule, size: int, dtype: Any, starts: int, workers: int) -> None:
+    counter: Any = _Counter()
+    zero = np.zeros(1, dtype)
+    new_run(counter, rule, np.broadcast_to(zero, (size,)))
+    needed = zero.itemsize * (starts * size + min(workers, starts) * (counter.elements + _KERNEL_COPIES * size))
+    if needed > (total := psutil.virtual_memory().total):
+        raise MemoryError(
+            f"{starts:,} starts of {size:,} parameters need {needed / 2**30:,.1f} GiB, and this machine has "
+            f"{total / 2**30:.1f} GiB. Use fewer starts, a smaller network or float32."
+        )

@@ -1,0 +1,1 @@
+"""Many runs: the runner, the results and their plots."""

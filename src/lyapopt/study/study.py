@@ -1,0 +1,62 @@
+"""The results of many starts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from lyapopt.core import Rule, Status
+from lyapopt.minimize import History
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lyapopt.dense.net import DenseNet
+
+
+@dataclass(repr=False, eq=False)
+class Study:
+    """
+    Attributes:
+        table: a row for each start: status, steps, evals, loss, grad_norm, seconds and scores.
+        params: (starts, N). Layer by layer: the weights, of shape (inputs, units) and row-major, then the biases.
+        histories: a thinned `History` for each start.
+    """
+
+    table: pd.DataFrame
+    params: NDArray[Any]
+    histories: list[History]
+    method: Rule
+    net: "DenseNet"
+    inputs: int
+    outputs: int
+
+    @property
+    def success(self) -> NDArray[np.bool_]:
+        """Which starts converged or reached the target."""
+        return np.array([Status[name.upper()].success for name in self.table.get("status", ())], bool)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Every start's outputs, of shape (starts, rows, outputs). Under a cross-entropy, probabilities."""
+        from lyapopt.dense.data import as_inputs
+        from lyapopt.dense.network import for_prediction
+
+        network = for_prediction(self.net, as_inputs(self.net, X, self.inputs), self.outputs)
+        return np.stack([network.predict(params) for params in self.params])
+
+    def summary(self) -> pd.DataFrame:
+        """The median and quartiles of each numeric column, over all starts."""
+        summary = self.table.select_dtypes("number").quantile([0.5, 0.25, 0.75]).T
+        summary.columns = ["median", "lower_quartile", "upper_quartile"]
+        return summary
+
+    def plot(self) -> "Figure":
+        """Loss, energy and step size against steps."""
+        from lyapopt.study.plots import plot_histories
+
+        return plot_histories({self.method.name: self})
+
+    def __repr__(self) -> str:
+        return f"<Study of {len(self.table)} starts with {self.method}: {self.success.sum()} succeeded>"

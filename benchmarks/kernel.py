@@ -7,15 +7,15 @@ use_one_core()
 import sys
 
 import jax
-import jax.numpy as jnp
 import numba
 import numpy as np
 import torch
 
+from benchmarks.libraries import dense_loss, jax_library, split_params, torch_library
 from lyapopt import DenseNet
 from lyapopt.dense.data import as_data
-from lyapopt.dense.network import Network
 from lyapopt.dense.layout import BACKWARD, FORWARD
+from lyapopt.dense.network import Network
 from lyapopt.dense.pointers import call_network
 
 jax.config.update("jax_enable_x64", True)
@@ -31,17 +31,6 @@ GRID = {
 }
 
 
-def loss_function(net, tanh, sigmoid):
-    def loss(layers, x, y):
-        for weights, bias in layers[:-1]:
-            x = x @ weights + bias
-            x = tanh(x) if net.activation == "tanh" else x * sigmoid(1.702 * x)
-        x = x @ layers[-1][0] + layers[-1][1]
-        return 0.5 * (((sigmoid(x) if net.output == "sigmoid" else x) - y) ** 2).mean()
-
-    return loss
-
-
 @numba.njit
 def engine_loop(kernel, job, params, gradient, repeats):
     """Like JAX's: a compiled loop, as in training, with an update between evaluations."""
@@ -53,13 +42,11 @@ def engine_loop(kernel, job, params, gradient, repeats):
 
 
 def jax_call(net, layers, x, y, repeats):
-    value_and_grad = jax.value_and_grad(loss_function(net, jnp.tanh, jax.nn.sigmoid))
-
     @jax.jit
     def loop(layers, x, y):
         # A compiled loop pays no dispatch. Each turn depends on the last, so none can be dropped.
         def turn(_, carry):
-            value, grads = value_and_grad(carry[0], x, y)
+            value, grads = jax.value_and_grad(dense_loss(net, x, y, jax_library()))(carry[0])
             return jax.tree.map(lambda p, g: p - 1e-9 * g, carry[0], grads), value
 
         return jax.lax.fori_loop(0, repeats, turn, (layers, 0.0))
@@ -70,13 +57,12 @@ def jax_call(net, layers, x, y, repeats):
 
 
 def torch_call(net, layers, x, y, repeats):
-    loss = loss_function(net, torch.tanh, torch.sigmoid)
-    layers = [[torch.tensor(array, requires_grad=True) for array in layer] for layer in layers]
-    leaves, x, y = [array for layer in layers for array in layer], torch.tensor(x), torch.tensor(y)
+    loss = dense_loss(net, torch.tensor(x), torch.tensor(y), torch_library())
+    leaves = [torch.tensor(array, requires_grad=True) for array in layers]
 
     def loop():
         for _ in range(repeats):
-            torch.autograd.grad(loss(layers, x, y), leaves)
+            torch.autograd.grad(loss(leaves), leaves)
 
     return loop
 
@@ -85,7 +71,7 @@ def compare(name, rows, inputs, net):
     generator = np.random.default_rng(0)
     x, y = generator.standard_normal((rows, inputs)), generator.random((rows, 1))
     params = net.initial_params(inputs, 1, seed=0)
-    layers, network = net.unpack(params, inputs, 1), Network(net, as_data(net, x, y))
+    layers, network = split_params(net, params, inputs, 1), Network(net, as_data(net, x, y))
     gradient = np.empty_like(params)
     engine_loop(network.kernel.address, network.job_address, params, gradient, 0)
     work = rows * len(params)

@@ -56,9 +56,7 @@ class NumpyObjective:
     def _as_float(self, loss: Any) -> float:
         array = np.asarray(loss) if not isinstance(loss, tuple) else np.empty(0)
         if array.size != 1 or array.dtype.kind not in "iuf":
-            raise ValueError(
-                f"fun must return one real number, or (value, gradient) with jac=True; got {loss!r:.80}"
-            )
+            raise ValueError(f"fun must return one real number, or (value, gradient) with jac=True; got {loss!r:.80}")
         self._note_precision(array)
         return float(array.item())
 

@@ -116,7 +116,9 @@ def _inputs(table: pd.DataFrame) -> tuple[NDArray[Any], list[str]]:
     left_out = [f"Left out: {_listed(f'{name} ({reason})' for name, reason in unused.items())}."] if unused else []
     if table.columns.empty:
         raise ValueError(" ".join(["no column is left as an input.", *left_out]))
-    names = (f"{name} (text, {column.nunique()} values)" if _is_text(column) else name for name, column in table.items())
+    names = (
+        f"{name} (text, {column.nunique()} values)" if _is_text(column) else name for name, column in table.items()
+    )
     return pd.get_dummies(table).to_numpy(float), [f"Inputs: {_listed(names)}.", *left_out]
 
 

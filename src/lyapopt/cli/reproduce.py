@@ -18,7 +18,11 @@ Jobs = Annotated[int, Option(help="Workers; -1 is one for each core.")]
 
 @app.command()
 def sonar(
-    starts: Starts = 20, eps_starts: EpsStarts = 20, data: Folder = None, max_steps: MaxSteps = 200_000, n_jobs: Jobs = -1
+    starts: Starts = 20,
+    eps_starts: EpsStarts = 20,
+    data: Folder = None,
+    max_steps: MaxSteps = 200_000,
+    n_jobs: Jobs = -1,
 ) -> None:
     """Bensaid et al.'s Sonar table (they use 10,000 starts)."""
     _bensaid("sonar", starts, eps_starts, data, max_steps=max_steps, n_jobs=n_jobs)

@@ -78,7 +78,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 def _regularity(text: str, delimiter: str) -> int:
     """How many of the first rows this delimiter cuts into the same number of cells."""
-    widths = Counter(len(cells) for _, cells in islice(_rows(text[:2**20], delimiter), _SAMPLE_ROWS))
+    widths = Counter(len(cells) for _, cells in islice(_rows(text[: 2**20], delimiter), _SAMPLE_ROWS))
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 

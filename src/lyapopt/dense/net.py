@@ -63,7 +63,7 @@ class DenseNet:
         for rows, units in self.shapes(inputs, outputs):
             block = params[first : first + (rows + 1) * units].reshape(rows + 1, units)
             layers.append((block[:-1], block[-1]))
-            first += block.size
+            first += (rows + 1) * units
         return layers
 
     def initial_params(self, inputs: int, outputs: int, seed: Any) -> NDArray[Any]:

@@ -13,9 +13,9 @@ from lyapopt.core.rule import Rule
 from lyapopt.core.run import HISTORY_COLUMNS, Run, history_row, new_run, open_call, take_step
 from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
-from lyapopt.dense.kernel import network_kernel
 from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.compilation import OPTIONS, announced, keyed_on_sources
+from lyapopt.dense.kernel import network_kernel
 from lyapopt.dense.layout import BACKWARD, FORWARD
 from lyapopt.dense.network import Network, aligned_zeros
 from lyapopt.dense.ops import CompiledOps

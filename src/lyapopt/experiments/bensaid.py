@@ -19,7 +19,7 @@ SETTINGS = {
     "Adaptive RMSProp, friction 10": AdaptiveRMSProp(10, grow=GROW),
 }
 # In the order of SETTINGS: percent not converged, training figure, test figure, seconds.
-PUBLISHED = {
+PUBLISHED: dict[str, list[tuple[float, ...]]] = {
     "sonar": [
         (0, 100, 89, 174),
         (0, 100, 89, 3),

@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lyapopt.experiments.bensaid import SETTINGS, run_setting
+from lyapopt.experiments.tabular_data import load_split, prepare_boston, prepare_sonar
+
+
+@pytest.mark.parametrize(("name", "published"), [("sonar", "[52]"), ("boston", "[29.7]")])
+def test_our_table_stands_beside_the_published_one(lyapopt, shared_data, name, published):
+    code, out = lyapopt("reproduce", name, "--starts", 2, "--max-steps", 50, "--data", shared_data)
+    assert code == 0
+    assert all(text in out for text in [*SETTINGS, published, "1e-07"])
+
+
+def test_rmsprop_collapses_on_sonar_where_the_adaptive_rule_does_not(shared_data):
+    split = load_split("sonar", shared_data)
+    collapsed, adaptive = (
+        run_setting("sonar", split, "", SETTINGS[label], starts=9).table.train_accuracy.median()
+        for label in ("RMSProp, lr 0.1", "Adaptive RMSProp, friction 1")
+    )
+    assert collapsed < 0.6
+    assert adaptive == 1
+
+
+def test_sonar_is_prepared_as_the_authors_did(shared_data):
+    raw = pd.read_csv(shared_data / "sonar.csv", header=None).to_numpy()
+    ours = prepare_sonar(raw[:, :-1].astype(float), raw[:, -1])
+    for array, expected in zip(ours, load_split("sonar", shared_data), strict=True):
+        assert array == pytest.approx(expected, abs=1e-9)
+
+
+def test_boston_is_prepared_as_the_authors_did(shared_data):
+    split = load_split("boston", shared_data)
+    usual_order = np.argsort(np.random.RandomState(113).permutation(506))
+    X, y = np.vstack([split.X, split.X_test])[usual_order], np.vstack([split.y, split.y_test])[usual_order, 0]
+    for array, expected in zip(prepare_boston(3 * X + 1, 45 * y + 5), split, strict=True):
+        assert array == pytest.approx(expected, abs=1e-9)

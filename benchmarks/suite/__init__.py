@@ -1,0 +1,1 @@
+"""Evaluations and time to a target loss, for every front end and its peers."""

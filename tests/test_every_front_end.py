@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from lyapopt import Status
-from lyapopt.core import DEFAULT_METHOD
 from lyapopt.core.rule import RULES
 from tests.front_ends import FRONT_ENDS
 from tests.problems import ADAPTIVE, barrier, quadratic, rosenbrock, transformed
@@ -95,10 +94,9 @@ def test_an_unreachable_tolerance_ends_at_the_precision_floor(solve, method, dty
 @pytest.mark.parametrize("change", [{"scale": 1e-8}, {"scale": 1e8}, {"shift": -1e3}], ids=str)
 def test_the_scale_of_the_loss_does_not_matter(solve, change):
     fun = transformed(quadratic, **change)
-    if DEFAULT_METHOD == "quasi-newton":
-        result = solve(fun, np.zeros(4))
-        assert result.success
-        assert result.x == pytest.approx(1, abs=1e-4)
+    result = solve(fun, np.zeros(4))
+    assert result.success
+    assert result.x == pytest.approx(1, abs=1e-4)
     for method in RULES:
         result = solve(fun, np.zeros(4), method=method, max_steps=3)
         assert not result.success

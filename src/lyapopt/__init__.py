@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from lyapopt.core import AdaptiveMomentum, AdaptiveRMSProp, Momentum, RMSProp, Rule, Status
+from lyapopt.core import AdaptiveMomentum, AdaptiveRMSProp, Momentum, QuasiNewton, RMSProp, Rule, Status
 from lyapopt.minimize import Result, minimize
 from lyapopt.scipy_hook import scipy_method
 
@@ -17,6 +17,7 @@ __all__ = [
     "AdaptiveRMSProp",
     "DenseNet",
     "Momentum",
+    "QuasiNewton",
     "RMSProp",
     "Result",
     "Rule",
@@ -34,4 +35,6 @@ _LAZY_NAMES = {"DenseNet": "dense.net", "Study": "study.study", "train_many": "s
 def __getattr__(name: str) -> Any:
     if name in _LAZY_NAMES:
         return getattr(importlib.import_module(f"lyapopt.{_LAZY_NAMES[name]}"), name)
+    if name in ("jax", "sklearn", "torch"):
+        return importlib.import_module(f"lyapopt.{name}")
     raise AttributeError(f"module 'lyapopt' has no attribute {name!r}")

@@ -2,67 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lyapopt.core import DEFAULT_METHOD, Rule, Status
 from lyapopt.core.rule import as_rule
-from lyapopt.core.run import HISTORY_COLUMNS, Run, history_row, new_run, open_call, take_step
+from lyapopt.core.run import Run, history_row, new_run, open_call, take_step
 from lyapopt.core.state import export_state, restore_state
 from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import DEFAULT_MAX_STEPS, gradient_tolerance, make_limits
 from lyapopt.numpy_ops import NUMPY_OPS
 from lyapopt.objective import NumpyObjective
-
-
-class History(dict[str, NDArray[Any]]):
-    """A column of numbers for each of steps, evals, loss, energy, step, grad_norm and trials.
-
-    Read a column as `history["loss"]` or `history.loss`, or pass the whole to `pandas.DataFrame`.
-    """
-
-    @classmethod
-    def from_rows(cls, rows: ArrayLike) -> "History":
-        columns = np.reshape(rows, (-1, len(HISTORY_COLUMNS))).T
-        history = cls(zip(HISTORY_COLUMNS, columns, strict=True))
-        history.update({name: history[name].astype(np.int64) for name in ("steps", "evals", "trials")})
-        return history
-
-    def __getattr__(self, name: str) -> NDArray[Any]:
-        if name not in self:
-            raise AttributeError(name)
-        return self[name]
-
-
-class Iterate(NamedTuple):
-    """What a callback is told about an accepted step."""
-
-    x: NDArray[Any]
-    fun: float
-    energy: float
-    grad_norm: float
-    step: float
-    trials: int
-    nit: int
-    nfev: int
+from lyapopt.outcome import History, Iterate, Outcome, asks_to_stop
 
 
 @dataclass(frozen=True)
-class Result:
-    """The last accepted point. `nit`, `nfev`, `njev` and `history` cover this call alone."""
-
-    status: Status
-    success: bool
-    message: str
-    fun: float
+class Result(Outcome):
     x: NDArray[Any]
     jac: NDArray[Any] = field(repr=False)
-    nit: int
-    nfev: int
     njev: int
-    history: History = field(repr=False)
     state: dict[str, Any] = field(repr=False)
 
 
@@ -118,18 +78,17 @@ def minimize(
         objective.gradient(run.params, run.grad)
         limits = limits._replace(
             max_steps=steps_before + limits.max_steps,
-            # The search counts neither the first gradient's differences nor those of the trial it allows.
-            max_evals=limits.max_evals - 2 * differences,
+            max_evals=limits.max_evals - differences,  # the last trial that the search allows may need a gradient
             precision=objective.precision,
         )
-        run = open_call(ops, rule, limits, run, loss)
+        run = open_call(ops, rule, limits, run, loss, objective.nfev)
         rows = [history_row(run.point, run.search)]
         try:
             while run.search.status == RUNNING:
                 run = take_step(ops, rule, objective, limits, run)
                 if run.point.steps > rows[-1][0]:
                     rows.append(history_row(run.point, run.search))
-                    if callback is not None and _asks_to_stop(callback, objective, run, len(rows) - 1):
+                    if callback is not None and asks_to_stop(callback, objective.unflatten(run.params), rows, objective.nfev):
                         break
         except BaseException as error:
             vars(error)["lyapopt_result"] = _result(Status.STOPPED, rule, objective, run, rows)
@@ -142,29 +101,15 @@ def minimize(
     return _result(status, rule, objective, run, rows)
 
 
-def _asks_to_stop(callback: Callable[[Iterate], Any], objective: NumpyObjective, run: Run, nit: int) -> bool:
-    _, _, loss, energy, step, grad_norm, trials = history_row(run.point, run.search)
-    iterate = Iterate(objective.unflatten(run.params), loss, energy, grad_norm, step, int(trials), nit, objective.nfev)
-    try:
-        answer = callback(iterate)
-    except StopIteration:
-        return True
-    return answer is True or answer is np.True_
-
-
 def _result(status: Status, rule: Rule, objective: NumpyObjective, run: Run, rows: list[tuple[float, ...]]) -> Result:
-    history = History.from_rows(rows)
-    history["evals"] += objective.evals_per_gradient
     return Result(
         status=status,
-        success=status.success,
-        message=status.message,
         fun=run.point.loss,
         x=objective.unflatten(run.params),
         jac=objective.unflatten(run.grad),
         nit=len(rows) - 1,
         nfev=objective.nfev,
         njev=objective.njev,
-        history=history,
+        history=History.from_rows(rows),
         state=export_state(rule, run),
     )

@@ -29,6 +29,30 @@ class NumpyOps:
         return float(x.dot(y))
 
     @staticmethod
+    def matvec(matrix: Array, x: Array, rows: int, out: Array) -> Array:
+        matrix[:rows].dot(x, out[:rows])
+        return out
+
+    @staticmethod
+    def vecmat(x: Array, matrix: Array, rows: int, out: Array) -> Array:
+        return x[:rows].dot(matrix[:rows], out)
+
+    @staticmethod
+    def set_row(matrix: Array, index: int, x: Array, factor: float) -> Array:
+        np.multiply(x, factor, matrix[index])
+        return matrix
+
+    @staticmethod
+    def set_column(matrix: Array, index: int, x: Array) -> Array:
+        matrix[:, index] = x
+        return matrix
+
+    @staticmethod
+    def set_entry(x: Array, index: int, value: float) -> Array:
+        x[index] = value
+        return x
+
+    @staticmethod
     def select(condition: bool, if_true: Any, if_false: Any) -> Any:
         return if_true if condition else if_false
 

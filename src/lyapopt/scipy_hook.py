@@ -6,7 +6,8 @@ from typing import Any
 
 from lyapopt.core import DEFAULT_METHOD, Rule
 from lyapopt.core.rule import as_rule
-from lyapopt.minimize import Iterate, minimize
+from lyapopt.minimize import minimize
+from lyapopt.outcome import Iterate
 
 _OPTIONS = ("gtol", "max_steps", "max_evals", "target_loss", "state")
 _SCIPY_NAMES = {"tol": "gtol", "maxiter": "max_steps", "maxfun": "max_evals", "maxfev": "max_evals"}

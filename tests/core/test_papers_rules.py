@@ -116,7 +116,7 @@ def test_trials_per_step_are_bounded(kind, grow):
     assert history.trials[1:].mean() <= 1 + math.log2(grow) + fading
 
 
-@pytest.mark.parametrize("rule", [AdaptiveMomentum(), AdaptiveRMSProp()], ids=repr)
+@pytest.mark.parametrize("rule", [AdaptiveMomentum(grow=1.1), AdaptiveRMSProp()], ids=repr)
 def test_rates_of_convergence(rule):
     """Theorems 3.7 and 4.1: linear on a quadratic, and 1 / sqrt(n) on x^4."""
     errors = [np.linalg.norm(it.x - 1) for it in path(quadratic, np.zeros(20), rule, 90)]

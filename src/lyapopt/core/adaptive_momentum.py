@@ -19,14 +19,14 @@ class AdaptiveMomentum(FrictionRule, AveragingRule):
         friction: at least 1. No step is longer than 1 / friction.
         dissipation: in (0, 1 / (2 friction)); by default the middle of that range.
         shrink: a rejected step is divided by it.
-        grow: the next search opens at the accepted step times it. The paper uses 1e4.
+        grow: the next search opens at the accepted step times it. The default is the paper's.
     """
 
     name = "adaptive-momentum"
 
     dissipation: Any = None
     shrink: float = 2.0
-    grow: float = 1.1
+    grow: float = 1e4
 
     def __post_init__(self) -> None:
         self._check("friction", 1, closed=True)

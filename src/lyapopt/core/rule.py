@@ -85,4 +85,4 @@ def as_rule(method: Rule | str) -> Rule:
         return method
     if isinstance(method, str) and method.lower() in RULES:
         return RULES[method.lower()]()
-    raise ValueError(f"method must be a rule, such as AdaptiveRMSProp(), or one of {', '.join(RULES)}; got {method!r}")
+    raise ValueError(f"method must be a rule, such as QuasiNewton(), or one of {', '.join(RULES)}; got {method!r}")

@@ -1,4 +1,4 @@
-"""The loop over trials, for every driver that may branch on a value: NumPy, Numba and torch."""
+"""A run and its trials. `take_step` is the loop of the drivers that may branch on a value: all but JAX."""
 
 import math
 from typing import NamedTuple, Protocol
@@ -53,46 +53,60 @@ def new_run(ops: Ops, rule: Rule, params: Array) -> Run:
     return Run(params, grad, rule.init(ops, params), NO_POINT, NO_SEARCH, move, trial_params, trial_grad)
 
 
-def open_call(ops: Ops, rule: Rule, limits: Limits, run: Run, loss: Scalar) -> Run:
+def open_call(ops: Ops, rule: Rule, limits: Limits, run: Run, loss: Scalar, evals: Scalar) -> Run:
     """Start or resume, given the loss at `run.params` and its gradient in `run.grad`."""
     loss, grad_sq = ops.fetch((loss, ops.dot(run.grad, run.grad)))
     first_step = rule.first_step(ops, run.point.step)
-    point, search = begin(ops, limits, run.point, run.search, loss, grad_sq, first_step)
+    point, search = begin(ops, limits, run.point, run.search, loss, grad_sq, evals, first_step)
     memory = rule.rebase(ops, run.memory, run.params, run.grad)
     return Run(run.params, run.grad, memory, point, search, run.move, run.trial_params, run.trial_grad)
 
 
 def take_step(ops: Ops, rule: Rule, objective: Objective, limits: Limits, run: Run) -> Run:
     """Search until a trial is accepted or the search stops."""
-    params, grad, memory, point, search, move, trial_params, trial_grad = run
     prepared = False
-    while search.status == RUNNING:
-        step = search.step
-        if search.trials == 0 or not prepared:
-            memory = rule.prepare(ops, memory, grad, search.restart)
-            prepared = True
-        memory, move, kinetic, demand = rule.propose(ops, memory, grad, step, move)
-        trial_params = ops.add(params, move, trial_params)
-        move = ops.subtract(trial_params, params, move)  # as rounded: slopes must describe the real move
-        loss = objective.value(trial_params, trial_grad)
-        evals = search.evals + 1
+    while run.search.status == RUNNING:
+        run, trial, evals = attempt(ops, rule, objective, limits, run, prepared)
+        if accepts(limits, run.point, run.search, trial):
+            return accept(ops, rule, limits, run, trial, evals)
+        run = reject(ops, rule, limits, run, trial, evals)
+        prepared = run.search.trials > 0
+    return run
 
-        new_slope = grad_sq = math.nan
-        if objective.gradient_is_free or needs_gradient(limits, point, loss, kinetic, demand):
-            trial_grad = objective.gradient(trial_params, trial_grad)
-            evals += objective.evals_per_gradient
-            new_slope, grad_sq = ops.dot(trial_grad, move), ops.dot(trial_grad, trial_grad)
-        measured = (loss, kinetic, demand, ops.dot(grad, move), ops.dot(move, move), new_slope, grad_sq)
-        trial = Trial(*ops.fetch(measured))
 
-        if accepts(limits, point, search, trial):
-            memory = rule.commit(ops, memory, grad, trial_grad, move, step, trial)
-            next_step = rule.first_step(ops, step)
-            point, search = after_acceptance(ops, limits, point, search, trial, evals, next_step)
-            return Run(trial_params, trial_grad, memory, point, search, move, params, grad)
-        retry_step = rule.retry_step(ops, step, trial.loss - point.loss, trial.slope)
-        initial_step = rule.first_step(ops, math.inf)
-        search = after_rejection(ops, limits, point, search, trial, evals, retry_step, initial_step)
+def attempt(
+    ops: Ops, rule: Rule, objective: Objective, limits: Limits, run: Run, prepared: bool
+) -> tuple[Run, Trial, Scalar]:
+    """Make one trial, in the run's scratch. It can be traced if the gradient is free."""
+    params, grad, memory, point, search, move, trial_params, trial_grad = run
+    if not prepared:
+        memory = rule.prepare(ops, memory, grad, search.restart)
+    memory, move, kinetic, demand = rule.propose(ops, memory, grad, search.step, move)
+    trial_params = ops.add(params, move, trial_params)
+    move = ops.subtract(trial_params, params, move)  # as rounded: slopes must describe the real move
+    loss = objective.value(trial_params, trial_grad)
+    evals = search.evals + 1
+
+    new_slope = grad_sq = math.nan
+    if objective.gradient_is_free or needs_gradient(limits, point, loss, kinetic, demand):
+        trial_grad = objective.gradient(trial_params, trial_grad)
+        evals += objective.evals_per_gradient
+        new_slope, grad_sq = ops.dot(trial_grad, move), ops.dot(trial_grad, trial_grad)
+    trial = Trial(*ops.fetch((loss, kinetic, demand, ops.dot(grad, move), ops.dot(move, move), new_slope, grad_sq)))
+    return Run(params, grad, memory, point, search, move, trial_params, trial_grad), trial, evals
+
+
+def accept(ops: Ops, rule: Rule, limits: Limits, run: Run, trial: Trial, evals: Scalar) -> Run:
+    params, grad, memory, point, search, move, trial_params, trial_grad = run
+    memory = rule.commit(ops, memory, grad, trial_grad, move, search.step, trial)
+    point, search = after_acceptance(ops, limits, point, search, trial, evals, rule.first_step(ops, search.step))
+    return Run(trial_params, trial_grad, memory, point, search, move, params, grad)
+
+
+def reject(ops: Ops, rule: Rule, limits: Limits, run: Run, trial: Trial, evals: Scalar) -> Run:
+    params, grad, memory, point, search, move, trial_params, trial_grad = run
+    retry_step = rule.retry_step(ops, search.step, trial.loss - point.loss, trial.slope)
+    search = after_rejection(ops, limits, point, search, trial, evals, retry_step, rule.first_step(ops, math.inf))
     return Run(params, grad, memory, point, search, move, trial_params, trial_grad)
 
 

@@ -21,7 +21,7 @@ NO_SEARCH = Search(0.0, 0.0, 0, 0.0, False, False, 0, RUNNING)
 
 
 def begin(
-    ops: Ops, limits: Limits, point: Point, search: Search, loss: Scalar, grad_sq: Scalar, first_step: Scalar
+    ops: Ops, limits: Limits, point: Point, search: Search, loss: Scalar, grad_sq: Scalar, evals: Scalar, first_step: Scalar
 ) -> tuple[Point, Search]:
     """Open a call with a new evaluation. If it repeats the last, the run goes on as if never paused."""
     grad_norm = ops.sqrt(grad_sq)
@@ -49,8 +49,8 @@ def begin(
         ops.select(paused, search.promise, 0.0),
         paused & search.blocked,
         paused & search.restart,
-        1,
-        status_at(ops, limits, point, 1),
+        evals,
+        status_at(ops, limits, point, evals),
     )
 
 
@@ -98,7 +98,10 @@ def after_acceptance(
     ops: Ops, limits: Limits, point: Point, search: Search, trial: Trial, evals: Scalar, first_step: Scalar
 ) -> tuple[Point, Search]:
     energy = trial.loss + trial.kinetic
-    grad_norm = ops.sqrt(trial.grad_sq)
+    move_norm = ops.sqrt(trial.move_sq)
+    # A gradient whose square underflows is not zero: the slope still bounds it from below.
+    least_norm = abs(trial.new_slope) / ops.select(move_norm > 0, move_norm, math.inf)
+    grad_norm = ops.select(trial.grad_sq > 0, ops.sqrt(trial.grad_sq), least_norm)
     no_record = (energy >= point.best_energy) & (grad_norm >= point.best_grad_norm)
     point = Point(
         point.steps + 1,
@@ -107,7 +110,7 @@ def after_acceptance(
         grad_norm,
         search.step,
         search.trials + 1,
-        ops.sqrt(trial.move_sq),
+        move_norm,
         point.first_loss,
         point.first_grad_norm,
         ops.minimum(point.best_energy, energy),

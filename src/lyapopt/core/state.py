@@ -1,6 +1,7 @@
 """A run's saved state: a flat dictionary of numbers, one name and arrays. docs/minimize.md has the format."""
 
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any
 
 from lyapopt.core.ops import Array
@@ -12,13 +13,7 @@ STATE_VERSION = 1
 
 def export_state(rule: Rule, run: Run) -> dict[str, Any]:
     """The arrays are the run's own, not copies."""
-    return {
-        "version": STATE_VERSION,
-        "method": rule.name,
-        **{f"point.{name}": value for name, value in run.point._asdict().items()},
-        **{f"search.{name}": value for name, value in run.search._asdict().items()},
-        **{f"memory.{name}": getattr(run.memory, name) for name in rule.stored},
-    }
+    return {"version": STATE_VERSION, "method": rule.name} | {key: attrgetter(key)(run) for key in _keys(rule, run)}
 
 
 def restore_state(rule: Rule, run: Run, state: Mapping[str, Any], copy_like: Callable[[Any, Array], Array]) -> Run:
@@ -37,16 +32,20 @@ def restore_state(rule: Rule, run: Run, state: Mapping[str, Any], copy_like: Cal
             )
         return array
 
-    def restored(part: str, names: tuple[str, ...]) -> Any:
-        record = getattr(run, part)
-        return record._replace(**{name: saved(f"{part}.{name}", getattr(record, name)) for name in names})
-
     if (version := saved("version", 0)) > STATE_VERSION:
         raise ValueError(f"state has format version {version}, from a newer lyapopt: upgrade to resume it")
     if (method := saved("method", "")) != rule.name:
         raise ValueError(f"state belongs to the method {method!r}, not {rule.name!r}: pass the same method")
-    return run._replace(
-        point=restored("point", run.point._fields),
-        search=restored("search", run.search._fields),
-        memory=restored("memory", rule.stored),
-    )
+    for key in _keys(rule, run):
+        run = _replaced(run, key, saved(key, attrgetter(key)(run)))
+    return run
+
+
+def _keys(rule: Rule, run: Run) -> list[str]:
+    parts = {"point": run.point._fields, "search": run.search._fields, "memory": rule.stored}
+    return [f"{part}.{name}" for part, names in parts.items() for name in names]
+
+
+def _replaced(record: Any, path: str, value: Any) -> Any:
+    field, _, rest = path.partition(".")
+    return record._replace(**{field: _replaced(getattr(record, field), rest, value) if rest else value})

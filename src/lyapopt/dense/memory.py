@@ -12,12 +12,15 @@ _KERNEL_COPIES = 3  # packed weights, their transpose, and the gradient
 
 
 class _Counter:
-    """Operations that add up what a run would allocate."""
+    """Operations that add up what a run would allocate, and compute nothing."""
 
     elements = 0
 
     def zeros(self, like: Any, shape: tuple[int, ...]) -> None:
         self.elements += int(np.prod(shape))
+
+    def __getattr__(self, name: str) -> Any:
+        return lambda *operands: 0.0
 
 
 def require_memory(rule: Rule, size: int, dtype: Any, starts: int, workers: int) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from lyapopt.core.ops import Array
+from lyapopt.dense import vector_products
 from lyapopt.dense.bridge import Compiled
-from lyapopt.dense.compilation import helper
+from lyapopt.dense.pointers import advanced, data_of
 from lyapopt.dense.simd import elementwise
 
 _add = elementwise(lambda x, y: (x + y,))
@@ -14,14 +15,6 @@ _subtract = elementwise(lambda x, y: (x - y,))
 _multiply = elementwise(lambda x, y: (x * y,))
 _divide = elementwise(lambda x, y: (x / y,))
 _root = elementwise(lambda x: (x.call("sqrt"),))
-
-
-@helper(fastmath={"reassoc", "contract"})
-def _dot(x: Array, y: Array) -> float:
-    total = x.dtype.type(0)
-    for index in range(len(x)):
-        total += x[index] * y[index]
-    return 1.0 * total
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,28 @@ class CompiledOps(Compiled):
     scale = multiply
 
     def dot(self, x: Array, y: Array) -> float:
-        return _dot(x, y)
+        return 1.0 * vector_products.dot(len(x), data_of(x), data_of(y))
+
+    def matvec(self, matrix: Array, x: Array, rows: int, out: Array) -> Array:
+        vector_products.matvec(rows, len(x), data_of(matrix), data_of(x), data_of(out))
+        return out
+
+    def vecmat(self, x: Array, matrix: Array, rows: int, out: Array) -> Array:
+        vector_products.vecmat(rows, len(out), data_of(x), data_of(matrix), data_of(out))
+        return out
+
+    def set_row(self, matrix: Array, index: int, x: Array, factor: float) -> Array:
+        _multiply(len(x), (x, factor, advanced(data_of(matrix), index * len(x))))
+        return matrix
+
+    def set_column(self, matrix: Array, index: int, x: Array) -> Array:
+        for row in range(len(x)):
+            matrix[row, index] = x[row]
+        return matrix
+
+    def set_entry(self, x: Array, index: int, value: float) -> Array:
+        x[index] = value
+        return x
 
     def sqrt(self, value: float) -> float:
         return math.sqrt(value)

@@ -26,6 +26,19 @@ def at(typing_context: Any, like: Any, address: Any) -> Any:
 
 
 @intrinsic
+def data_of(typing_context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), generate
+
+
+@intrinsic
+def zero_of(typing_context: Any, pointer: Any) -> Any:
+    return pointer.dtype(pointer), lambda context, *_: context.get_constant(pointer.dtype, 0)
+
+
+@intrinsic
 def is_set(typing_context: Any, address: Any) -> Any:
     """Read a byte that another thread writes."""
 

@@ -58,7 +58,7 @@ def _advance(
     if opening:
         loss = objective.value(run.params, run.grad)
         objective.gradient(run.params, run.grad)
-        run = open_call(ops, rule, limits, run, loss)
+        run = open_call(ops, rule, limits, run, loss, 1)
     written, recorded = 0, -1 if opening else run.point.steps
     while True:
         steps, stopped = run.point.steps, run.search.status != RUNNING

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from lyapopt.core import Rule, Status
-from lyapopt.minimize import History
+from lyapopt.outcome import History
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

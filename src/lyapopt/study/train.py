@@ -18,7 +18,7 @@ from lyapopt.dense.memory import require_memory
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import Network
 from lyapopt.dense.trainer import compile_loop, start_run, train
-from lyapopt.minimize import History
+from lyapopt.outcome import History
 from lyapopt.study.metrics import score, score_name
 from lyapopt.study.progress import progress_bar
 from lyapopt.study.runner import interruptibly, run_jobs, worker_count

@@ -1,0 +1,1 @@
+minimize_many=None

@@ -1,0 +1,82 @@
+"""Users' pytrees: which leaves are traced, and the trained ones as one flat real vector."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lyapopt.core.ops import Array
+
+
+def is_array(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array | np.ndarray | np.generic)
+
+
+@functools.partial(jax.tree_util.register_dataclass, data_fields=["leaves"], meta_fields=["rest", "structure"])
+@dataclass(frozen=True)
+class Split:
+    """A pytree that can cross `jit` whatever its leaves: the chosen ones are traced, and the rest are static."""
+
+    leaves: list[Any]
+    rest: tuple[Any, ...]
+    structure: Any
+
+    @classmethod
+    def of(cls, tree: Any, chosen: Callable[[Any], bool] = lambda leaf: is_array(leaf) or type(leaf) is float) -> "Split":
+        leaves, structure = jax.tree.flatten(tree)
+        rest = tuple(None if chosen(leaf) else leaf for leaf in leaves)
+        return cls([leaf for leaf, static in zip(leaves, rest, strict=True) if static is None], rest, structure)
+
+    def join(self, leaves: list[Any] | None = None) -> Any:
+        chosen = iter(self.leaves if leaves is None else leaves)
+        return self.structure.unflatten([next(chosen) if static is None else static for static in self.rest])
+
+
+def split_params(params: Any) -> Split:
+    """As for `jax.grad`, a Python float is a parameter; but not in a model that keeps its settings as leaves."""
+    has_settings = any(not is_array(leaf) and not isinstance(leaf, float | complex) for leaf in jax.tree.leaves(params))
+    split = Split.of(params, lambda leaf: is_array(leaf) or (isinstance(leaf, float | complex) and not has_settings))
+    if not any(np.size(leaf) for leaf in split.leaves if _is_trained(leaf)):
+        raise ValueError("params has nothing to train: it needs a non-empty array of floats")
+    return split
+
+
+class Flattener:
+    """Made inside a trace. Arrays of integers, and random keys, are held fixed."""
+
+    def __init__(self, params: Split) -> None:
+        self.params = params
+        self._trained = [jnp.asarray(leaf) for leaf in params.leaves if _is_trained(leaf)]
+        reals = [jnp.finfo(leaf.dtype) for leaf in self._trained]
+        self.dtype = jnp.result_type(jnp.float32, *(real.dtype for real in reals))
+        self.precision = max(float(real.eps) for real in reals)
+
+    def flatten(self, leaves: list[Any] | None = None) -> Array:
+        parts = []
+        for leaf, own in zip(self.params.leaves if leaves is None else leaves, self.params.leaves, strict=True):
+            if _is_trained(own):
+                parts.append(jnp.ravel(jnp.stack([leaf.real, leaf.imag], -1) if jnp.iscomplexobj(leaf) else leaf))
+        return jnp.concatenate(parts, dtype=self.dtype)
+
+    def leaves(self, vector: Array) -> list[Any]:
+        sizes = [math.prod(leaf.shape) * (1 + jnp.iscomplexobj(leaf)) for leaf in self._trained]
+        parts = (_shaped(part, leaf) for part, leaf in zip(jnp.split(vector, np.cumsum(sizes)[:-1]), self._trained, strict=True))
+        return [next(parts) if _is_trained(leaf) else leaf for leaf in self.params.leaves]
+
+    def unflatten(self, vector: Array) -> Any:
+        return self.params.join(self.leaves(vector))
+
+
+def _is_trained(leaf: Any) -> bool:
+    return jnp.issubdtype(leaf.dtype, jnp.inexact) if is_array(leaf) else True
+
+
+def _shaped(part: Array, leaf: Array) -> Array:
+    if jnp.iscomplexobj(leaf):
+        part = jax.lax.complex(part[::2], part[1::2])
+    return part.reshape(leaf.shape).astype(leaf.dtype)

@@ -82,12 +82,12 @@ def minimize(
             precision=objective.precision,
         )
         run = open_call(ops, rule, limits, run, loss, objective.nfev)
-        rows = [history_row(run.point, run.search)]
+        rows = [history_row(ops, run)]
         try:
             while run.search.status == RUNNING:
                 run = take_step(ops, rule, objective, limits, run)
                 if run.point.steps > rows[-1][0]:
-                    rows.append(history_row(run.point, run.search))
+                    rows.append(history_row(ops, run))
                     if callback is not None and asks_to_stop(callback, objective.unflatten(run.params), rows, objective.nfev):
                         break
         except BaseException as error:

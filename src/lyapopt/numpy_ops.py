@@ -30,6 +30,8 @@ class NumpyOps:
 
     @staticmethod
     def matvec(matrix: Array, x: Array, rows: int, out: Array) -> Array:
+        if not rows:
+            out.fill(0)
         matrix[:rows].dot(x, out[:rows])
         return out
 

@@ -19,9 +19,9 @@ class History(dict[str, NDArray[Any]]):
 
     @classmethod
     def from_rows(cls, rows: ArrayLike) -> "History":
-        columns = np.reshape(rows, (-1, len(HISTORY_COLUMNS))).T
-        history = cls(zip(HISTORY_COLUMNS, columns, strict=True))
-        history.update({name: history[name].astype(np.int64) for name in ("steps", "evals", "trials")})
+        history = cls(zip(HISTORY_COLUMNS, np.asarray(rows).T, strict=True))
+        for name in ("steps", "evals", "trials"):
+            history[name] = history[name].astype(np.int64)
         return history
 
     def __getattr__(self, name: str) -> NDArray[Any]:

@@ -22,7 +22,10 @@ class Ops(Protocol):
     def dot(self, x: Array, y: Array, /) -> Scalar: ...
 
     def matvec(self, matrix: Array, x: Array, rows: Scalar, out: Array, /) -> Array:
-        """matrix[:rows] @ x, in the first entries of the result. The others are as in `out`, or zero."""
+        """matrix[:rows] @ x, in the first entries of the result. The others are as in `out`, or zero.
+
+        With no rows all are zero, so that a restart clears whatever overflowed.
+        """
 
     def vecmat(self, x: Array, matrix: Array, rows: Scalar, out: Array, /) -> Array:
         """x[:rows] @ matrix[:rows]."""

@@ -61,7 +61,7 @@ class QuasiNewton(Rule):
 
     Args:
         memory: how many pairs of a move and a gradient change to keep. By default as many as fit in 256 MiB,
-            from 3 to 200.
+            from 3 to 200, and at most 4 N + 8 for N parameters.
     """
 
     name = "quasi-newton"
@@ -78,7 +78,7 @@ class QuasiNewton(Rule):
 
     def slots(self, size: int, itemsize: int) -> int:
         """The number of pairs kept for `size` parameters of `itemsize` bytes."""
-        return self.memory or max(min(RING_BYTES // (2 * size * itemsize), MOST_PAIRS), LEAST_PAIRS)
+        return self.memory or max(min(RING_BYTES // (2 * size * itemsize), MOST_PAIRS, 4 * size + 8), LEAST_PAIRS)
 
     def init(self, ops: Ops, params: Array) -> Curvature:
         squares, diagonal, ascent, work = (ops.zeros(params, params.shape) for _ in range(4))

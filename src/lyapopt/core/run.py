@@ -18,6 +18,8 @@ from lyapopt.core.search import (
 from lyapopt.core.status import RUNNING
 
 HISTORY_COLUMNS = ("steps", "evals", "loss", "energy", "step", "grad_norm", "trials")
+THINNED = 1.05
+"""Spacing of a thinned history: each step recorded is 5% later than the one before."""
 
 
 class Objective(Protocol):
@@ -110,8 +112,8 @@ def reject(ops: Ops, rule: Rule, limits: Limits, run: Run, trial: Trial, evals: 
     return Run(params, grad, memory, point, search, move, trial_params, trial_grad)
 
 
-def history_row(point: Point, search: Search) -> tuple[float, ...]:
+def history_row(ops: Ops, run: Run) -> tuple[Scalar, ...]:
     """The values of HISTORY_COLUMNS."""
-    step = point.step if point.steps > 0 else math.nan
-    energy = point.loss + point.kinetic
-    return float(point.steps), float(search.evals), point.loss, energy, step, point.grad_norm, float(point.trials)
+    point = run.point
+    step, energy = ops.select(point.steps > 0, point.step, math.nan), point.loss + point.kinetic
+    return 1.0 * point.steps, 1.0 * run.search.evals, point.loss, energy, step, point.grad_norm, 1.0 * point.trials

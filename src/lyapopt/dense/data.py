@@ -31,12 +31,13 @@ def as_data(
     inputs = as_inputs(net, X, None if like is None else like.inputs.shape[1], f"{prefix}X")
     outputs = None if like is None else like.targets.shape[1]
     targets = _as_targets(net, f"{prefix}y", y, len(inputs), outputs)
-    return Data(inputs, targets, _as_row_weights(sample_weight, len(inputs)).astype(net.dtype))
+    weights = as_row_weights(sample_weight, len(inputs))
+    return Data(inputs, targets, (weights / weights.sum()).astype(net.dtype))
 
 
 def as_numbers(name: str, values: ArrayLike, dtype: Any, finite: bool = True) -> NDArray[Any]:
     try:
-        if np.iscomplexobj(values):
+        if np.asarray(values).dtype.kind == "c":
             raise TypeError("they are complex")
         with np.errstate(over="ignore"):
             array = np.ascontiguousarray(values, dtype)
@@ -76,10 +77,10 @@ def _one_hot(name: str, labels: NDArray[Any], classes: int | None) -> NDArray[An
     return (labels[:, None] == np.arange(classes or labels.max() + 1)).astype(labels.dtype)
 
 
-def _as_row_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any]:
+def as_row_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any]:
     weights = np.ones(rows) if sample_weight is None else as_numbers("sample_weight", sample_weight, np.float64)
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight must have shape ({rows},), got {weights.shape}")
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight must not be negative or all zero")
-    return weights / weights.sum()
+    return weights

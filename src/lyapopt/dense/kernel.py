@@ -15,10 +15,7 @@ from lyapopt.dense.layout import BACKWARD, FORWARD, JOB, LAYER, PREDICT, SPARE_R
 from lyapopt.dense.losses import tile_loss
 from lyapopt.dense.pointers import advanced, at, is_set
 from lyapopt.dense.product import Left, Panels, copy_panels, lanes_of, product, transpose_to_panels
-from lyapopt.dense.simd import elementwise
-
-_copy = elementwise(lambda x: (x,))
-_add_scaled = elementwise(lambda x, factor, y: (y + factor * x,))
+from lyapopt.dense.simd import add_scaled, copy
 
 
 @helper
@@ -108,9 +105,9 @@ def _pack(job: Any, layers: Any, params: Any, task: int) -> float:
         weights = advanced(params, layer.first_param)
         packed = _packed(params, layer.weights, layer.inputs + 1)
         if layer.stride == 1:
-            _copy(layer.inputs, (weights, packed.data))
+            copy(layer.inputs, (weights, packed.data))
             sums = at(params, layer.gradient)
-            _copy(layers[index - 1].stride + 1, (0.0, sums))
+            copy(layers[index - 1].stride + 1, (0.0, sums))
         else:
             if task != BACKWARD:
                 copy_panels(layer.inputs + 1, layer.units, _row_major(weights, layer.units), packed)
@@ -129,13 +126,13 @@ def _unpack_gradient(job: Any, layers: Any, params: Any, out: Any) -> None:
         gradient = advanced(out, layer.first_param)
         packed = _packed(params, layer.gradient, layer.inputs + 1)
         if layer.stride == 1:
-            _copy(layer.inputs, (packed.data, gradient))
+            copy(layer.inputs, (packed.data, gradient))
             gradient[layer.inputs] = packed.data[layers[index - 1].stride]
         else:
             copy_panels(layer.inputs + 1, layer.units, packed, _row_major(gradient, layer.units))
         if job.l2 > 0:
             weights = advanced(params, layer.first_param)
-            _add_scaled(layer.inputs * layer.units, (weights, job.l2, gradient, gradient))
+            add_scaled(layer.inputs * layer.units, (weights, job.l2, gradient, gradient))
 
 
 def evaluate(job_pointer: Any, params: Any, out: Any, task: int) -> float:

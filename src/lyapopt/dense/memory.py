@@ -27,7 +27,7 @@ def require_memory(rule: Rule, size: int, dtype: Any, starts: int, workers: int)
     counter: Any = _Counter()
     zero = np.zeros(1, dtype)
     new_run(counter, rule, np.broadcast_to(zero, (size,)))
-    needed = zero.itemsize * (starts * size + min(workers, starts) * (counter.elements + _KERNEL_COPIES * size))
+    needed = zero.itemsize * (2 * starts * size + min(workers, starts) * (counter.elements + _KERNEL_COPIES * size))
     if needed > (total := psutil.virtual_memory().total):
         raise MemoryError(
             f"{starts:,} starts of {size:,} parameters need {needed / 2**30:,.1f} GiB, and this machine has "

@@ -8,7 +8,7 @@ from lyapopt.core.ops import Array
 from lyapopt.dense import vector_products
 from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.pointers import advanced, data_of
-from lyapopt.dense.simd import elementwise
+from lyapopt.dense.simd import copy, elementwise
 
 _add = elementwise(lambda x, y: (x + y,))
 _subtract = elementwise(lambda x, y: (x - y,))
@@ -46,6 +46,8 @@ class CompiledOps(Compiled):
         return 1.0 * vector_products.dot(len(x), data_of(x), data_of(y))
 
     def matvec(self, matrix: Array, x: Array, rows: int, out: Array) -> Array:
+        if rows == 0:
+            copy(len(out), (0.0, out))
         vector_products.matvec(rows, len(x), data_of(matrix), data_of(x), data_of(out))
         return out
 

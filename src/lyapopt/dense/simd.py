@@ -166,3 +166,7 @@ def elementwise(formula: Callable[..., tuple[Lanes, ...]], outputs: int = 1) -> 
         return types.none(types.intp, operands), generate
 
     return intrinsic(kernel)
+
+
+copy = elementwise(lambda x: (x,))
+add_scaled = elementwise(lambda x, factor, y: (y + factor * x,))

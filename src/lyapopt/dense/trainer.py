@@ -1,6 +1,7 @@
 """The core's loop, compiled around the network kernel."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from lyapopt.core.records import Limits
 from lyapopt.core.rule import Rule
-from lyapopt.core.run import HISTORY_COLUMNS, Run, history_row, new_run, open_call, take_step
+from lyapopt.core.run import HISTORY_COLUMNS, THINNED, Run, history_row, new_run, open_call, take_step
+from lyapopt.core.state import restore_state
 from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
 from lyapopt.dense.bridge import Compiled
@@ -21,9 +23,6 @@ from lyapopt.dense.network import Network, aligned_zeros
 from lyapopt.dense.ops import CompiledOps
 from lyapopt.dense.pointers import call_network
 from lyapopt.numpy_ops import NumpyOps
-
-THINNED = 1.05
-"""Spacing of a thinned history: each step recorded is 5% later than the one before."""
 
 _ROWS_PER_CALL = 512
 
@@ -63,7 +62,7 @@ def _advance(
     while True:
         steps, stopped = run.point.steps, run.search.status != RUNNING
         if steps > recorded and (stopped or steps >= recorded * spacing):
-            for column, value in enumerate(history_row(run.point, run.search)):
+            for column, value in enumerate(history_row(ops, run)):
                 rows[written, column] = value
             written, recorded = written + 1, steps
         if stopped or written == len(rows):
@@ -75,11 +74,16 @@ _dispatcher = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTION
 _OPS = CompiledOps()
 
 
-def start_run(rule: Rule, params: NDArray[Any]) -> Run:
+def _aligned_copy(values: Any, like: NDArray[Any]) -> NDArray[Any]:
+    copy = aligned_zeros(np.shape(values), like.dtype)
+    copy[:] = values
+    return copy
+
+
+def start_run(rule: Rule, params: NDArray[Any], state: Mapping[str, Any] | None = None) -> Run:
     ops: Any = _AlignedOps()
-    copy = ops.zeros(params, params.shape)
-    copy[:] = params
-    return new_run(ops, rule, copy)
+    run = new_run(ops, rule, _aligned_copy(params, params))
+    return run if state is None else restore_state(rule, run, state, _aligned_copy)
 
 
 @functools.lru_cache(maxsize=64)

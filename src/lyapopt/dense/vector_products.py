@@ -4,10 +4,8 @@ from typing import Any
 
 from lyapopt.dense.compilation import helper
 from lyapopt.dense.pointers import advanced, zero_of
-from lyapopt.dense.simd import elementwise
+from lyapopt.dense.simd import add_scaled, copy, elementwise
 
-_fill = elementwise(lambda x: (x,))
-_add_row = elementwise(lambda total, a, x: (total + a * x,))
 _add_rows = elementwise(lambda total, a, w, b, x, c, y, d, z: (total + a * w + b * x + c * y + d * z,))
 
 
@@ -38,10 +36,10 @@ def matvec(rows: int, columns: int, matrix: Any, x: Any, out: Any) -> None:
 
 @helper
 def vecmat(rows: int, columns: int, x: Any, matrix: Any, out: Any) -> None:
-    _fill(columns, (0.0, out))
+    copy(columns, (0.0, out))
     grouped = rows // 4 * 4
     for row in range(grouped, rows):
-        _add_row(columns, (out, x[row], advanced(matrix, row * columns), out))
+        add_scaled(columns, (advanced(matrix, row * columns), x[row], out, out))
     # Last rows first: the product before this one left them in the cache.
     for row in range(grouped - 4, -1, -4):
         first = advanced(matrix, row * columns)

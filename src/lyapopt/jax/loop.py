@@ -15,10 +15,11 @@ from lyapopt.core.search import accepts
 from lyapopt.core.state import export_state, restore_state
 from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
-from lyapopt.jax.ops import TracedOps, largest_of_batch, like
+from lyapopt.jax.batching import largest_of_batch
+from lyapopt.jax.ops import TracedOps, like
 from lyapopt.jax.trees import Flattener
 
-_OPS: Any = TracedOps()
+OPS: Any = TracedOps()
 _MOST_COUNTED = 2**30  # counts are int32 unless x64 is on
 
 
@@ -78,7 +79,7 @@ def traced_limits(gtol: Any, target_loss: Any, max_steps: Any, max_evals: Any) -
 
 
 def start_run(rule: Rule, params: Array, state: Mapping[str, Any] | None) -> Run:
-    run = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), new_run(_OPS, rule, params))
+    run = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), new_run(OPS, rule, params))
     if state is None:
         return run
     return restore_state(rule, run, state, lambda saved, like: jnp.asarray(saved, like.dtype))
@@ -89,7 +90,7 @@ def saved_state(rule: Rule, run: Run) -> State:
 
 
 def begin(rule: Rule, limits: Limits, run: Run, loss: Scalar, grad: Array) -> Run:
-    return like(run, open_call(_OPS, rule, limits, run._replace(grad=grad), loss, 1))
+    return like(run, open_call(OPS, rule, limits, run._replace(grad=grad), loss, 1))
 
 
 def evaluate_and_begin(rule: Rule, objective: TracedObjective, limits: Limits, run: Run) -> Carry:
@@ -100,13 +101,15 @@ def evaluate_and_begin(rule: Rule, objective: TracedObjective, limits: Limits, r
 
 def turn(rule: Rule, objective: TracedObjective, limits: Limits, carry: Carry) -> Carry:
     """One trial. A run that has stopped stays as it is, but for its scratch."""
-    run, trial, evals = attempt(_OPS, rule, objective, limits, carry.run, False)
+    run, trial, evals = attempt(OPS, rule, objective, limits, carry.run, False)
     limits = limits._replace(precision=objective.precision)
     running = run.search.status == RUNNING
     accepted = running & accepts(limits, run.point, run.search, trial)
+    # XLA copies cheap logic into each kernel that reads it, which slows compiling. A root is not cheap.
+    accepted = jnp.sqrt(accepted.astype(jnp.float32)) > 0
     writing: Any = TracedOps(accepted)
     onward = accept(writing, rule, limits, run, trial, evals)
-    back = reject(_OPS, rule, limits, run, trial, evals)
+    back = reject(OPS, rule, limits, run, trial, evals)
     back = back._replace(search=_select(running, back.search, run.search))
     # Matrices were written under the mask.
     chosen = jax.tree.map(lambda a, b: a if np.ndim(a) == 2 else jnp.where(accepted, a, b), onward, back)

@@ -4,24 +4,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
-from jax.custom_batching import custom_vmap
 
 from lyapopt.core.ops import Array, Scalar
-
-BLOCK_ROWS = 25
-_EXACT = lax.Precision.HIGHEST  # accelerators otherwise multiply float32 with fewer digits
-
-
-@custom_vmap
-def largest_of_batch(value: Scalar) -> Scalar:
-    """Under vmap, one value for the whole batch. A loop that depends on it needs no select over its carry."""
-    return value
-
-
-@largest_of_batch.def_vmap
-def _reduce_batch(size: int, batched: Any, value: Array) -> tuple[Scalar, bool]:
-    return largest_of_batch(value.max(0) if batched[0] else value), False
+from lyapopt.jax import products
 
 
 class TracedOps:
@@ -54,13 +39,13 @@ class TracedOps:
     scale = multiply
 
     def dot(self, x: Array, y: Array) -> Scalar:
-        return jnp.dot(x, y, precision=_EXACT).astype(float)
+        return products.dot(x, y).astype(float)
 
     def matvec(self, matrix: Array, x: Array, rows: Scalar, out: Array) -> Array:
-        return jnp.where(jnp.arange(len(matrix)) < rows, jnp.dot(matrix, x, precision=_EXACT), 0)
+        return jnp.where(jnp.arange(len(matrix)) < rows, products.matvec(matrix, x, rows), 0)
 
     def vecmat(self, x: Array, matrix: Array, rows: Scalar, out: Array) -> Array:
-        return jnp.dot(jnp.where(jnp.arange(len(matrix)) < rows, x, 0), matrix, precision=_EXACT)
+        return products.vecmat(jnp.where(jnp.arange(len(matrix)) < rows, x, 0), matrix, rows)
 
     def set_row(self, matrix: Array, index: Scalar, x: Array, factor: Scalar) -> Array:
         return self._set(matrix, index, self.scale(x, factor, x), 0)
@@ -84,8 +69,9 @@ class TracedOps:
         return values
 
     def _set(self, matrix: Array, index: Scalar, x: Array, axis: int) -> Array:
-        old = lax.dynamic_index_in_dim(matrix, index, axis, keepdims=False)
-        return lax.dynamic_update_index_in_dim(matrix, jnp.where(self.writing, x, old), index, axis)
+        index = jnp.where(self.writing, index, matrix.shape[axis])
+        x = jnp.where(jnp.isfinite(x), x, 0)  # a forgotten row is still multiplied, by zero
+        return matrix.at[(slice(None),) * axis + (index,)].set(x, mode="drop", wrap_negative_indices=False)
 
 
 def like(template: Any, tree: Any) -> Any:

@@ -52,6 +52,7 @@ class Flattener:
     def __init__(self, params: Split) -> None:
         self.params = params
         self._trained = [jnp.asarray(leaf) for leaf in params.leaves if _is_trained(leaf)]
+        self.trains_every_leaf = len(self._trained) == len(params.leaves)
         reals = [jnp.finfo(leaf.dtype) for leaf in self._trained]
         self.dtype = jnp.result_type(jnp.float32, *(real.dtype for real in reals))
         self.precision = max(float(real.eps) for real in reals)

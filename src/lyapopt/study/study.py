@@ -1,5 +1,6 @@
 """The results of many starts."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,15 @@ if TYPE_CHECKING:
 
     from lyapopt.dense.net import DenseNet
 
+Finished = tuple[dict[str, Any], NDArray[Any], History]
+"""A start's row of the table, its parameters and its history."""
+
+
+def outcome_row(status: int, steps: int, evals: int, loss: float, grad_norm: float, seconds: float) -> dict[str, Any]:
+    """The columns that every table of starts has."""
+    name = Status(status).name.lower()
+    return {"status": name, "steps": steps, "evals": evals, "loss": loss, "grad_norm": grad_norm, "seconds": seconds}
+
 
 @dataclass(repr=False, eq=False)
 class Study:
@@ -23,15 +33,25 @@ class Study:
         table: a row for each start: status, steps, evals, loss, grad_norm, seconds and scores.
         params: (starts, N). Layer by layer: the weights, of shape (inputs, units) and row-major, then the biases.
         histories: a thinned `History` for each start.
+        unflatten: after `lyapopt.jax.minimize_many`, turns a row of `params` into the pytree.
     """
 
     table: pd.DataFrame
     params: NDArray[Any]
     histories: list[History]
     method: Rule
-    net: "DenseNet"
-    inputs: int
-    outputs: int
+    net: "DenseNet | None" = None
+    inputs: int = 0
+    outputs: int = 0
+    unflatten: Callable[[Any], Any] | None = None
+
+    @classmethod
+    def of(cls, done: Mapping[int, Finished], no_params: NDArray[Any], method: Rule, **model: Any) -> "Study":
+        """From the finished starts, by number. `no_params`, of shape (0, N), stands in if there are none."""
+        order = sorted(done)
+        table = pd.DataFrame([done[start][0] for start in order], index=pd.Index(order, name="start"))
+        params = np.stack([done[start][1] for start in order]) if order else no_params
+        return cls(table, params, [done[start][2] for start in order], method, **model)
 
     @property
     def success(self) -> NDArray[np.bool_]:
@@ -43,6 +63,8 @@ class Study:
         from lyapopt.dense.data import as_inputs
         from lyapopt.dense.network import for_prediction
 
+        if self.net is None:
+            raise ValueError("this study has no DenseNet: apply your own model to study.unflatten(study.params[i])")
         network = for_prediction(self.net, as_inputs(self.net, X, self.inputs), self.outputs)
         return np.stack([network.predict(params) for params in self.params])
 

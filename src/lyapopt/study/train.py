@@ -6,10 +6,9 @@ import time
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from lyapopt.core import DEFAULT_METHOD, Rule, Status, checks
+from lyapopt.core import DEFAULT_METHOD, Rule, checks
 from lyapopt.core.records import Limits
 from lyapopt.core.rule import as_rule
 from lyapopt.core.stopping import DEFAULT_MAX_STEPS, make_limits
@@ -22,7 +21,7 @@ from lyapopt.outcome import History
 from lyapopt.study.metrics import score, score_name
 from lyapopt.study.progress import progress_bar
 from lyapopt.study.runner import interruptibly, run_jobs, worker_count
-from lyapopt.study.study import Study
+from lyapopt.study.study import Finished, Study, outcome_row
 
 
 def train_many(
@@ -75,23 +74,18 @@ def train_many(
     require_memory(rule, size, net.dtype, len(origins), worker_count(n_jobs))
 
     job = _StartJob(net, data, test_data, rule, limits, seed)
-    params = np.empty((len(origins), size), net.dtype)
-    rows: dict[int, dict[str, Any]] = {}
-    histories: dict[int, History] = {}
+    done: dict[int, Finished] = {}
 
     def finished() -> Study:
-        done = sorted(rows)
-        table = pd.DataFrame([rows[start] for start in done], index=pd.Index(done, name="start"))
-        kept = params if len(done) == len(params) else params[done]
-        return Study(table, kept, [histories[start] for start in done], rule, net, *shape)
+        return Study.of(done, np.empty((0, size), net.dtype), rule, net=net, inputs=shape[0], outputs=shape[1])
 
     compile_loop(rule, net.dtype)  # here, where Ctrl-C reaches it and no start is charged for it
     outcomes = run_jobs(job, origins, min(worker_count(n_jobs), len(origins)), prefer="threads")
     with progress_bar(progress, len(origins)) as advance:
 
         def collect() -> None:
-            for start, (row, final, history) in outcomes:
-                params[start], histories[start], rows[start] = final, History.from_rows(history), row
+            for start, outcome in outcomes:
+                done[start] = outcome
                 advance()
 
         try:
@@ -114,7 +108,7 @@ class _StartJob:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.net, self.data, self.test, self.rule, self.limits, self.seed)
 
-    def __call__(self, origin: int | NDArray[Any]) -> tuple[dict[str, Any], NDArray[Any], NDArray[Any]]:
+    def __call__(self, origin: int | NDArray[Any]) -> Finished:
         if not hasattr(self._local, "train"):
             self._local.train = Network(self.net, self.data, self.cancel)
             self._local.test = self.test and Network(dataclasses.replace(self.net, l2=0), self.test, self.cancel)
@@ -124,18 +118,12 @@ class _StartJob:
             origin = self.net.initial_params(*shape, [self.seed, origin])
         began = time.perf_counter()
         run, history = train(network, self.rule, self.limits, start_run(self.rule, origin))
-        row = {
-            "status": Status(run.search.status).name.lower(),
-            "steps": run.point.steps,
-            "evals": run.search.evals,
-            "loss": run.point.loss,
-            "grad_norm": run.point.grad_norm,
-            "seconds": time.perf_counter() - began,
-            f"train_{self.score_name}": score(self.score_name, network, run.params),
-        }
+        point, seconds = run.point, time.perf_counter() - began
+        row = outcome_row(run.search.status, point.steps, run.search.evals, point.loss, point.grad_norm, seconds)
+        row[f"train_{self.score_name}"] = score(self.score_name, network, run.params)
         if test:
             row["test_loss"] = test.loss(run.params)
             row[f"test_{self.score_name}"] = score(self.score_name, test, run.params)
         if self.cancel[0]:
             raise KeyboardInterrupt
-        return row, run.params, history
+        return row, run.params, History.from_rows(history)

@@ -82,7 +82,7 @@ class Driver:
             last = self.run.point
             limits = limits._replace(max_steps=last.steps + limits.max_steps, precision=objective.precision)
             self._begin(objective, limits, loss)
-            call.rows.append(history_row(self.run.point, self.run.search))
+            call.rows.append(history_row(self.ops, self.run))
             if self._doubts_closure(objective, generators, last.loss) and objective.nfev + 1 < limits.max_evals:
                 self._require_repeatable(objective)
 
@@ -93,7 +93,7 @@ class Driver:
                     break
                 accepted_at = objective.nfev
                 objective.keep_side_effects()
-                call.rows.append(history_row(self.run.point, self.run.search))
+                call.rows.append(history_row(self.ops, self.run))
                 if after_step is not None and objective.on_any_rank(after_step(call)):
                     break
                 if objective.stochastic and self.run.search.status == RUNNING:

@@ -44,7 +44,7 @@ class HostOps:
         if rows == matrix.shape[0]:
             return torch.mv(matrix, x, out=out)
         torch.mv(matrix[:rows], x, out=out[:rows])
-        return out
+        return out if rows else out.zero_()
 
     def vecmat(self, x: Tensor, matrix: Tensor, rows: int, out: Tensor) -> Tensor:
         if rows < matrix.shape[0]:

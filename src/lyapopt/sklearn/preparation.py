@@ -1,0 +1,36 @@
+"""Training paths amplify rounding. So data that mean the same are made the same, bit for bit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.preprocessing import StandardScaler
+
+_GRID = 2.0**26  # steps in one standard deviation
+
+
+def distinct_rows(X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """Sorted, with repeats merged into weights and rows of no weight left out."""
+    used = weights > 0
+    rows, positions = np.unique(np.hstack([X, y])[used], axis=0, return_inverse=True)
+    return rows[:, : X.shape[1]], rows[:, X.shape[1] :], np.bincount(positions.ravel(), weights[used])
+
+
+class Scaling(NamedTuple):
+    mean: NDArray[Any]
+    scale: NDArray[Any]
+    active: bool
+
+    @classmethod
+    def fit(cls, columns: NDArray[Any], weights: NDArray[Any], active: bool) -> "Scaling":
+        if not active:
+            return cls(np.zeros(columns.shape[1]), np.ones(columns.shape[1]), False)
+        scaler = StandardScaler().fit(columns, sample_weight=weights)
+        return cls(scaler.mean_, scaler.scale_, True)
+
+    def apply(self, columns: NDArray[Any]) -> NDArray[Any]:
+        return (columns - self.mean) / self.scale
+
+    def for_training(self, columns: NDArray[Any]) -> NDArray[Any]:
+        """Without the last digits, which depend on the units."""
+        return np.round(self.apply(columns) * _GRID) / _GRID if self.active else columns

@@ -1,0 +1,44 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import lyapopt
+from lyapopt import Status
+from lyapopt.jax import as_optax
+from tests.problems import ADAPTIVE, rosenbrock
+
+
+def fun(params, weight=1.0):
+    return weight * rosenbrock(params["x"], jnp)[0]
+
+
+@pytest.mark.parametrize("method", ADAPTIVE)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-9), ("float32", 1e-2)])
+def test_in_a_chain_it_follows_the_numpy_path_with_one_trace(method, dtype, tolerance, x64):
+    optimizer, traces = optax.chain(as_optax(method), optax.identity()), []
+
+    @jax.jit
+    def step(params, state):
+        traces.append(1)
+        value, grad = optax.value_and_grad_from_state(fun)(params, state=state, weight=1.0)
+        updates, state = optimizer.update(grad, state, params, value=value, grad=grad, value_fn=fun, weight=1.0, other=0)
+        return optax.apply_updates(params, updates), state
+
+    params = {"x": jnp.zeros(6, dtype)}
+    state = optimizer.init(params)
+    for _ in range(20):
+        params, state = step(params, state)
+    expected = lyapopt.minimize(rosenbrock, np.zeros(6), jac=True, method=method, max_steps=20)
+    assert np.asarray(params["x"]) == pytest.approx(expected.x, abs=tolerance)
+    assert len(traces) == 1
+
+
+def test_after_a_refused_step_the_state_describes_the_old_point():
+    optimizer, params = as_optax(), {"x": jnp.zeros(3)}
+    value, grad = jax.value_and_grad(fun)(params)
+    updates, state = optimizer.update(grad, optimizer.init(params), params, value=value, grad=grad, value_fn=lambda p: fun(p) * jnp.nan)
+    assert (state.status, state.value) == (Status.NON_FINITE, value)
+    assert not updates["x"].any()
+    assert np.array_equal(state.grad["x"], grad["x"])

@@ -19,7 +19,10 @@ from lyapopt.experiments.tabular_data import load_split
 
 
 def data_sets(folder):
-    sets = {name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in ("diabetes", "iris", "wine", "breast_cancer", "digits")}
+    sets = {
+        name: getattr(datasets, f"load_{name}")(return_X_y=True)
+        for name in ("diabetes", "iris", "wine", "breast_cancer", "digits")
+    }
     for name in "boston", "sonar":
         X, y, X_test, y_test = load_split(name, folder)
         sets[name] = np.r_[X, X_test], np.r_[y, y_test].ravel()
@@ -43,9 +46,14 @@ def to_the_same_loss(name, kind, X, y):
 
 
 def with_defaults(name, kind, X, y):
-    models = getattr(lyapopt.sklearn, kind)(random_state=0), make_pipeline(StandardScaler(), getattr(neural_network, kind)(random_state=0))
+    models = (
+        getattr(lyapopt.sklearn, kind)(random_state=0),
+        make_pipeline(StandardScaler(), getattr(neural_network, kind)(random_state=0)),
+    )
     runs = [cross_validate(model, X, y, cv=RepeatedKFold(n_splits=5, n_repeats=3, random_state=0)) for model in models]
-    print_row(name, *(f"{run['test_score'].mean():.4f}" for run in runs), *(float(run["fit_time"].mean()) for run in runs))
+    print_row(
+        name, *(f"{run['test_score'].mean():.4f}" for run in runs), *(float(run["fit_time"].mean()) for run in runs)
+    )
 
 
 warnings.simplefilter("ignore")

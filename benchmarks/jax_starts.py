@@ -42,5 +42,13 @@ def compare(task):
 parser = argparse.ArgumentParser()
 parser.add_argument("--data", type=Path)
 tasks = {task.name: task for task in all_tasks(parser.parse_args().data)}
-print_header("task", "reached: ours, optax", "minimize_many, s", "vmap(minimize), s", "vmap(optax), s", "optax / many", "optax / vmap")
+print_header(
+    "task",
+    "reached: ours, optax",
+    "minimize_many, s",
+    "vmap(minimize), s",
+    "vmap(optax), s",
+    "optax / many",
+    "optax / vmap",
+)
 print(f"\nGeometric mean for minimize_many: {geometric_mean([compare(tasks[name]) for name in TASKS]):.2f}")

@@ -52,7 +52,9 @@ def network(rows, width, target):
         hidden = np.tanh(X @ first + bias)
         error = (hidden @ second[:, 0] + last_bias - y) / rows
         back = np.outer(error, second) * (1 - hidden**2)
-        return 0.5 * rows * error @ error, np.concatenate([(X.T @ back).ravel(), back.sum(0), error @ hidden, [error.sum()]])
+        return 0.5 * rows * error @ error, np.concatenate(
+            [(X.T @ back).ravel(), back.sum(0), error @ hidden, [error.sum()]]
+        )
 
     return fun, net.initial_params(8, 1, 0), target
 
@@ -76,7 +78,10 @@ DEAR = {
 def compare(name, problem):
     calls = [lambda minimize=minimize: until_target(minimize, *problem) for minimize in (ours, lbfgsb(), lbfgsb(30))]
     outcomes, times = [call() for call in calls], best_seconds(calls, 3)
-    cells = (f"{1e3 * t:.3g} ({evals}{'' if reached else ', failed'})" for t, (evals, reached) in zip(times, outcomes, strict=True))
+    cells = (
+        f"{1e3 * t:.3g} ({evals}{'' if reached else ', failed'})"
+        for t, (evals, reached) in zip(times, outcomes, strict=True)
+    )
     print_row(name, *cells, times[1] / times[0])
     return times[1] / times[0]
 
@@ -84,4 +89,6 @@ def compare(name, problem):
 if __name__ == "__main__":
     print_header("objective, size", "lyapopt, ms (evals)", "L-BFGS-B", "L-BFGS-B, memory 30", "default / lyapopt")
     cheap, dear = ([compare(*item) for item in group.items()] for group in (CHEAP, DEAR))
-    print(f"\nGeometric means: cheap {geometric_mean(cheap):.2f}, dear {geometric_mean(dear):.2f}, all {geometric_mean(cheap + dear):.2f}")
+    print(
+        f"\nGeometric means: cheap {geometric_mean(cheap):.2f}, dear {geometric_mean(dear):.2f}, all {geometric_mean(cheap + dear):.2f}"
+    )

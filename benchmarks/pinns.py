@@ -113,7 +113,9 @@ def trace(make_problem, phases, seed, target=0.0):
 
         for _ in range(rounds):
             problem.resample()
-            clock += sum(seconds(lambda optimizer=optimizer, closure=closure: optimizer.step(closure)) for _ in range(calls))
+            clock += sum(
+                seconds(lambda optimizer=optimizer, closure=closure: optimizer.step(closure)) for _ in range(calls)
+            )
             rows.append((clock, problem.error()))
             if rows[-1][1] <= target:
                 return rows

@@ -71,6 +71,11 @@ if __name__ == "__main__":
     print_header("parameters", "tensors", *OPTIMIZERS)
     for size in 10**3, 10**5, 10**7:
         for tensors in 4, 200:
-            times = [min(own_seconds(make, size, tensors) for _ in range(1 + 2 * (size < 10**7))) for make in OPTIMIZERS.values()]
+            times = [
+                min(own_seconds(make, size, tensors) for _ in range(1 + 2 * (size < 10**7)))
+                for make in OPTIMIZERS.values()
+            ]
             peaks = [peak_vectors(make, size, tensors) for make in OPTIMIZERS.values()]
-            print_row(f"{size:,}", tensors, *(f"{1e3 * t:.3g} ({peak:.1f})" for t, peak in zip(times, peaks, strict=True)))
+            print_row(
+                f"{size:,}", tensors, *(f"{1e3 * t:.3g} ({peak:.1f})" for t, peak in zip(times, peaks, strict=True))
+            )

@@ -1,6 +1,6 @@
 """A physics-informed network for Burgers' equation, trained from a random start with no Adam phase.
 
-    u_t + u u_x = 0.02 u_xx on [-1, 1] x [0, 1],   u(x, 0) = -sin(pi x),   u(-1, t) = u(1, t) = 0
+u_t + u u_x = 0.02 u_xx on [-1, 1] x [0, 1],   u(x, 0) = -sin(pi x),   u(-1, t) = u(1, t) = 0
 """
 
 import math

@@ -1,6 +1,6 @@
 """Recover a damped oscillator's stiffness from noisy readings. The constant has a parameter group of its own.
 
-    u'' + 2 u' + k u = 0, with k = 37
+u'' + 2 u' + k u = 0, with k = 37
 """
 
 import torch

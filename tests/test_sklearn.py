@@ -117,7 +117,9 @@ def test_frames_text_labels_pipelines_and_searches():
 
 
 @pytest.mark.parametrize(
-    "setting", [{"alpha": -1}, {"max_iter": 0}, {"n_starts": 0}, {"hidden_layer_sizes": (0,)}, {"method": "adam"}], ids=str
+    "setting",
+    [{"alpha": -1}, {"max_iter": 0}, {"n_starts": 0}, {"hidden_layer_sizes": (0,)}, {"method": "adam"}],
+    ids=str,
 )
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):

@@ -66,7 +66,10 @@ def main():
                 record = stored(key, compute, redo=True)
             if record:
                 records[name, task.name] = record
-                print(f"{key}: {np.median(record['evals']):,.0f} in {np.median(record['seconds']):.3g} s, compile {record['compile']:.2f} s, {sum(record['reached'])} reached", flush=True)
+                print(
+                    f"{key}: {np.median(record['evals']):,.0f} in {np.median(record['seconds']):.3g} s, compile {record['compile']:.2f} s, {sum(record['reached'])} reached",
+                    flush=True,
+                )
     if not options.solvers and not options.tasks:
         report(records, tasks, RESULTS)
 

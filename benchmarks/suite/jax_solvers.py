@@ -106,7 +106,9 @@ def optimistix_loop(solver):
             x, state, _ = solver.step(with_aux, x, None, {}, equinox.combine(arrays, static), frozenset())
             return x, equinox.filter(state, equinox.is_array), evals + 1, state.f_info.f
 
-        return jax.lax.while_loop(lambda carry: (carry[2] < CAP) & (carry[3] > target), step, (x, arrays, 0, jnp.inf))[2:]
+        return jax.lax.while_loop(lambda carry: (carry[2] < CAP) & (carry[3] > target), step, (x, arrays, 0, jnp.inf))[
+            2:
+        ]
 
     return loop
 

@@ -88,7 +88,9 @@ def minimize(
                 run = take_step(ops, rule, objective, limits, run)
                 if run.point.steps > rows[-1][0]:
                     rows.append(history_row(ops, run))
-                    if callback is not None and asks_to_stop(callback, objective.unflatten(run.params), rows, objective.nfev):
+                    if callback is not None and asks_to_stop(
+                        callback, objective.unflatten(run.params), rows, objective.nfev
+                    ):
                         break
         except BaseException as error:
             vars(error)["lyapopt_result"] = _result(Status.STOPPED, rule, objective, run, rows)

@@ -64,7 +64,9 @@ def test_a_restart_clears_a_memory_that_overflowed(solve):
 
 def test_a_large_ring_in_jax_follows_the_numpy_path():
     start = np.random.default_rng(0).standard_normal(1500)
-    ours, reference = (FRONT_ENDS[name](rosenbrock, start, max_steps=30, method=QuasiNewton(150)) for name in ("jax", "numpy"))
+    ours, reference = (
+        FRONT_ENDS[name](rosenbrock, start, max_steps=30, method=QuasiNewton(150)) for name in ("jax", "numpy")
+    )
     assert ours.x == pytest.approx(reference.x, abs=1e-9)
     assert FRONT_ENDS["jax"](quadratic, np.zeros(6000), method=QuasiNewton(35)).x == pytest.approx(1, abs=1e-4)
 

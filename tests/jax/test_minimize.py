@@ -50,7 +50,9 @@ def test_extras_belong_to_the_accepted_point():
     def fun(params):
         return valley(params["x"]), {"x": params["x"]}
 
-    result = minimize(fun, {"x": jnp.array([-1.2, 1.0]), "none": None}, has_aux=True, method="adaptive-rmsprop", max_evals=3)
+    result = minimize(
+        fun, {"x": jnp.array([-1.2, 1.0]), "none": None}, has_aux=True, method="adaptive-rmsprop", max_evals=3
+    )
     assert result.nit == 0
     assert np.array_equal(result.aux["x"], result.x["x"])
     result = minimize(fun, result.x, has_aux=True, max_steps=9)
@@ -61,7 +63,9 @@ def test_flax_models():
     model = linen.Sequential([linen.Dense(12), linen.tanh, linen.Dense(1)])
     params = model.init(jax.random.key(0), X)
     assert minimize(lambda params: jnp.mean((model.apply(params, X) - Y) ** 2), params, target_loss=1e-5).success
-    graph, state = nnx.split(nnx.Sequential(nnx.Linear(1, 12, rngs=nnx.Rngs(0)), nnx.tanh, nnx.Linear(12, 1, rngs=nnx.Rngs(1))))
+    graph, state = nnx.split(
+        nnx.Sequential(nnx.Linear(1, 12, rngs=nnx.Rngs(0)), nnx.tanh, nnx.Linear(12, 1, rngs=nnx.Rngs(1)))
+    )
     assert minimize(lambda state: jnp.mean((nnx.merge(graph, state)(X) - Y) ** 2), state, target_loss=1e-5).success
 
 
@@ -109,7 +113,9 @@ def test_each_start_of_a_batch_is_as_if_alone(method, x64, capfd):
 
 @pytest.mark.parametrize("batch_size", [1, None])
 def test_many_starts_give_a_study(batch_size):
-    study = minimize_many(lambda params: valley(params["x"]), {"x": jnp.arange(6.0).reshape(3, 2)}, batch_size=batch_size, gtol=1e-3)
+    study = minimize_many(
+        lambda params: valley(params["x"]), {"x": jnp.arange(6.0).reshape(3, 2)}, batch_size=batch_size, gtol=1e-3
+    )
     assert isinstance(study, lyapopt.Study) and study.success.all()
     assert np.asarray(study.unflatten(study.params[2])["x"]) == pytest.approx(1, abs=1e-2)
     for history, (_, row) in zip(study.histories, study.table.iterrows(), strict=True):

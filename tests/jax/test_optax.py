@@ -23,7 +23,9 @@ def test_in_a_chain_it_follows_the_numpy_path_with_one_trace(method, dtype, tole
     def step(params, state):
         traces.append(1)
         value, grad = optax.value_and_grad_from_state(fun)(params, state=state, weight=1.0)
-        updates, state = optimizer.update(grad, state, params, value=value, grad=grad, value_fn=fun, weight=1.0, other=0)
+        updates, state = optimizer.update(
+            grad, state, params, value=value, grad=grad, value_fn=fun, weight=1.0, other=0
+        )
         return optax.apply_updates(params, updates), state
 
     params = {"x": jnp.zeros(6, dtype)}
@@ -38,7 +40,9 @@ def test_in_a_chain_it_follows_the_numpy_path_with_one_trace(method, dtype, tole
 def test_after_a_refused_step_the_state_describes_the_old_point():
     optimizer, params = as_optax(), {"x": jnp.zeros(3)}
     value, grad = jax.value_and_grad(fun)(params)
-    updates, state = optimizer.update(grad, optimizer.init(params), params, value=value, grad=grad, value_fn=lambda p: fun(p) * jnp.nan)
+    updates, state = optimizer.update(
+        grad, optimizer.init(params), params, value=value, grad=grad, value_fn=lambda p: fun(p) * jnp.nan
+    )
     assert (state.status, state.value) == (Status.NON_FINITE, value)
     assert not updates["x"].any()
     assert np.array_equal(state.grad["x"], grad["x"])

@@ -9,4 +9,13 @@ from lyapopt.core.status import Status
 
 DEFAULT_METHOD = QuasiNewton.name
 
-__all__ = ["DEFAULT_METHOD", "AdaptiveMomentum", "AdaptiveRMSProp", "Momentum", "QuasiNewton", "RMSProp", "Rule", "Status"]
+__all__ = [
+    "DEFAULT_METHOD",
+    "AdaptiveMomentum",
+    "AdaptiveRMSProp",
+    "Momentum",
+    "QuasiNewton",
+    "RMSProp",
+    "Rule",
+    "Status",
+]

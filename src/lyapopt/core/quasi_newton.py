@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lyapopt.core import checks
-from lyapopt.core.ops import Array, Ops, Scalar, is_finite
+from lyapopt.core.metric import Metric, adapted, new_metric, with_diagonal
+from lyapopt.core.ops import Array, Ops, Scalar
 from lyapopt.core.pairs import Pairs, add_pair, empty_pairs, project, solve
 from lyapopt.core.records import Trial
 from lyapopt.core.rule import Proposal, Rule
@@ -14,23 +15,11 @@ RING_BYTES = 256 * 2**20
 MOST_PAIRS = 200
 LEAST_PAIRS = 3
 
-DECAY = 0.9
-FLOOR = 0.03
-SMOOTHING = 0.75
 GROW = 4.0
 DISSIPATION = 1e-4
 LEAST_COSINE = 1e-10
 LEAST_GAIN = 1e-30
 LEAST_BEND = 1e-6
-
-
-class Metric(NamedTuple):
-    """The inverse Hessian before any pair is gain * level / diagonal."""
-
-    squares: Array
-    gain: Scalar  # zero until a curvature has been measured
-    diagonal: Array
-    level: Scalar  # the diagonal's typical entry
 
 
 class Direction(NamedTuple):
@@ -67,7 +56,8 @@ class QuasiNewton(Rule):
     name = "quasi-newton"
     stored = (
         *("pairs.moves", "pairs.changes", "pairs.inverse", "pairs.written"),
-        *("metric.squares", "metric.gain", "first_radius", "radius"),
+        *("metric.squares", "metric.gain", "metric.floor", "metric.next_floor"),
+        *("first_radius", "radius"),
     )
 
     memory: int | None = None
@@ -81,17 +71,14 @@ class QuasiNewton(Rule):
         return self.memory or max(min(RING_BYTES // (2 * size * itemsize), MOST_PAIRS, 4 * size + 8), LEAST_PAIRS)
 
     def init(self, ops: Ops, params: Array) -> Curvature:
-        squares, diagonal, ascent, work = (ops.zeros(params, params.shape) for _ in range(4))
+        ascent, work = ops.zeros(params, params.shape), ops.zeros(params, params.shape)
         pairs = empty_pairs(ops, params, self.slots(len(params), params.itemsize))
         radius = ops.maximum(1e-3 * ops.sqrt(ops.dot(params, params)), 1.0)
-        metric, direction = Metric(squares, 0.0, diagonal, 0.0), Direction(ascent, 0.0, 0.0, False)
-        return Curvature(pairs, metric, radius, radius, direction, work)
+        return Curvature(pairs, new_metric(ops, params), radius, radius, Direction(ascent, 0.0, 0.0, False), work)
 
     def rebase(self, ops: Ops, memory: Curvature, params: Array, grad: Array) -> Curvature:
         pairs, metric, first_radius, radius, direction, work = memory
-        diagonal, level = rms_diagonal(ops, metric.squares, metric.diagonal)
-        metric = Metric(metric.squares, metric.gain, diagonal, level)
-        return Curvature(project(ops, pairs, grad), metric, first_radius, radius, direction, work)
+        return Curvature(project(ops, pairs, grad), with_diagonal(ops, metric), first_radius, radius, direction, work)
 
     def first_step(self, ops: Ops, last_step: Scalar) -> Scalar:
         return 1.0
@@ -124,44 +111,16 @@ class QuasiNewton(Rule):
         self, ops: Ops, memory: Curvature, grad: Array, new_grad: Array, move: Array, step: Scalar, trial: Trial
     ) -> Curvature:
         pairs, metric, first_radius, radius, direction, work = memory
-        squares = ops.scale(metric.squares, DECAY, metric.squares)
-        squares = ops.add(squares, ops.multiply(new_grad, new_grad, work), squares)
-        diagonal, level = rms_diagonal(ops, squares, metric.diagonal)
-
         # A pair of negative curvature is reflected, and one of none is written as zeros.
         bend = trial.new_slope - trial.slope
-        bent = abs(bend) > LEAST_BEND * abs(trial.slope)
-        factor = 1.0 / ops.sqrt(ops.select(bent, abs(bend), math.inf))
+        bend = ops.select(abs(bend) > LEAST_BEND * abs(trial.slope), bend, 0.0)
+        factor = 1.0 / ops.sqrt(ops.select(bend != 0, abs(bend), math.inf))
         factors = (factor, ops.select(bend < 0, -factor, factor))
         change = ops.subtract(new_grad, grad, direction.ascent)
         pairs = add_pair(ops, pairs, ops.select(direction.restart, 0, pairs.written), move, change, factors, new_grad)
 
-        change_sq = ops.dot(change, ops.divide(change, diagonal, work)) * level
-        move_sq = ops.dot(move, ops.multiply(move, diagonal, work)) / level
-        gain = ops.select(direction.restart, 0.0, metric.gain)
-        gain = next_gain(ops, gain, bent, abs(bend), change_sq, move_sq, len(pairs.moves))
+        metric = adapted(
+            ops, metric, direction.restart, new_grad, move, change, trial.move_sq, abs(bend), len(pairs.moves), work
+        )
         radius = ops.maximum(GROW * ops.sqrt(trial.move_sq), 0.5 * radius)
-        return Curvature(pairs, Metric(squares, gain, diagonal, level), first_radius, radius, direction, work)
-
-
-def rms_diagonal(ops: Ops, squares: Array, out: Array) -> tuple[Array, Scalar]:
-    out = ops.root(squares, out)
-    level = ops.sqrt(ops.dot(out, out) / len(out))
-    level = ops.select(level > 0, level, 1.0)
-    return ops.shift(out, FLOOR * level, out), level
-
-
-def next_gain(
-    ops: Ops, gain: Scalar, bent: Scalar, bend: Scalar, change_sq: Scalar, move_sq: Scalar, slots: int
-) -> Scalar:
-    """A running geometric mean of a step between the two of Barzilai and Borwein.
-
-    The short one, L-BFGS's, suits the stiffest directions. A long ring already holds those, so it leans to the
-    long one.
-    """
-    short = bend / ops.select(change_sq > 0, change_sq, math.inf)
-    long = move_sq / ops.select(bent, bend, math.inf)
-    lean = ops.minimum(slots / 150, 0.5)
-    measured = short ** (1.0 - lean) * long**lean
-    smoothed = ops.select(gain > 0, gain**SMOOTHING * measured ** (1.0 - SMOOTHING), measured)
-    return ops.select((smoothed > 0) & is_finite(smoothed), smoothed, GROW * gain)
+        return Curvature(pairs, metric, first_radius, radius, direction, work)

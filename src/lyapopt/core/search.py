@@ -21,7 +21,14 @@ NO_SEARCH = Search(0.0, 0.0, 0, 0.0, False, False, 0, RUNNING)
 
 
 def begin(
-    ops: Ops, limits: Limits, point: Point, search: Search, loss: Scalar, grad_sq: Scalar, evals: Scalar, first_step: Scalar
+    ops: Ops,
+    limits: Limits,
+    point: Point,
+    search: Search,
+    loss: Scalar,
+    grad_sq: Scalar,
+    evals: Scalar,
+    first_step: Scalar,
 ) -> tuple[Point, Search]:
     """Open a call with a new evaluation. If it repeats the last, the run goes on as if never paused."""
     grad_norm = ops.sqrt(grad_sq)

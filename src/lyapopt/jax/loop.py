@@ -72,7 +72,10 @@ def traced_limits(gtol: Any, target_loss: Any, max_steps: Any, max_evals: Any) -
     """Values that are being traced cannot be checked, and pass."""
     given = {"gtol": gtol, "target_loss": target_loss, "max_steps": max_steps, "max_evals": max_evals}
     traced = {name: value for name, value in given.items() if isinstance(value, jax.core.Tracer)}
-    known = {name: value.item() if isinstance(value, jax.Array) else value for name, value in (given | dict.fromkeys(traced)).items()}
+    known = {
+        name: value.item() if isinstance(value, jax.Array) else value
+        for name, value in (given | dict.fromkeys(traced)).items()
+    }
     limits = make_limits(**known, precision=0.0)
     counts = {name: min(getattr(limits, name), _MOST_COUNTED) for name in ("max_steps", "max_evals")}
     return limits._replace(**counts | traced)

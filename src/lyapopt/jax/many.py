@@ -65,7 +65,11 @@ def minimize_many(
     problem, stacked = Split.of((fun, args if isinstance(args, tuple) else (args,))), split_params(starts)
     vectors, template = _flatten_each(stacked)
     count = len(vectors)
-    width = _default_width(rule, jax.ShapeDtypeStruct(vectors.shape[1:], vectors.dtype)) if batch_size is None else checks.count("batch_size", batch_size, 1)
+    width = (
+        _default_width(rule, jax.ShapeDtypeStruct(vectors.shape[1:], vectors.dtype))
+        if batch_size is None
+        else checks.count("batch_size", batch_size, 1)
+    )
     width = min(width, count)
 
     advance = functools.partial(_advance, rule, *jax.device_put((problem, template, limits)))

@@ -96,5 +96,12 @@ def _solve(rule: Rule, has_aux: bool, problem: Split, params: Split, limits: Lim
     point, search = run.point, run.search
     leaves = objective.flattener.leaves(run.params)
     return Result(
-        leaves, point.loss, aux, point.grad_norm, search.status, point.steps - before, search.evals, saved_state(rule, run)
+        leaves,
+        point.loss,
+        aux,
+        point.grad_norm,
+        search.status,
+        point.steps - before,
+        search.evals,
+        saved_state(rule, run),
     )

@@ -21,7 +21,9 @@ def matvec(matrix: Array, x: Array, rows: Scalar) -> Array:
 
     def write_block(block: Scalar, out: Array) -> Array:
         first = block * BLOCK_ROWS  # both slices move back alike where the last block would overhang
-        return lax.dynamic_update_slice_in_dim(out, dot(lax.dynamic_slice_in_dim(matrix, first, BLOCK_ROWS), x), first, 0)
+        return lax.dynamic_update_slice_in_dim(
+            out, dot(lax.dynamic_slice_in_dim(matrix, first, BLOCK_ROWS), x), first, 0
+        )
 
     blocks = _blocks(rows)
     return lax.cond(

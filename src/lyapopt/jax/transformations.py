@@ -38,10 +38,19 @@ def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None) 
 
     def init(params: Any) -> SearchState:
         run = start_run(rule, Flattener(split_params(params)).flatten(), None)
-        return SearchState(jnp.asarray(jnp.inf, _real(params)), optax.tree_utils.tree_zeros_like(params), saved_state(rule, run))
+        return SearchState(
+            jnp.asarray(jnp.inf, _real(params)), optax.tree_utils.tree_zeros_like(params), saved_state(rule, run)
+        )
 
     def update(
-        updates: Any, state: SearchState, params: Any, *, value: Any, grad: Any, value_fn: Callable[..., Any], **extra: Any
+        updates: Any,
+        state: SearchState,
+        params: Any,
+        *,
+        value: Any,
+        grad: Any,
+        value_fn: Callable[..., Any],
+        **extra: Any,
     ) -> tuple[Any, SearchState]:
         flattener = Flattener(split_params(params))
         extra = _accepted_by(value_fn, extra)

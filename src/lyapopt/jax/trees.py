@@ -27,7 +27,9 @@ class Split:
     structure: Any
 
     @classmethod
-    def of(cls, tree: Any, chosen: Callable[[Any], bool] = lambda leaf: is_array(leaf) or type(leaf) is float) -> "Split":
+    def of(
+        cls, tree: Any, chosen: Callable[[Any], bool] = lambda leaf: is_array(leaf) or type(leaf) is float
+    ) -> "Split":
         leaves, structure = jax.tree.flatten(tree)
         rest = tuple(None if chosen(leaf) else leaf for leaf in leaves)
         return cls([leaf for leaf, static in zip(leaves, rest, strict=True) if static is None], rest, structure)
@@ -66,7 +68,10 @@ class Flattener:
 
     def leaves(self, vector: Array) -> list[Any]:
         sizes = [math.prod(leaf.shape) * (1 + jnp.iscomplexobj(leaf)) for leaf in self._trained]
-        parts = (_shaped(part, leaf) for part, leaf in zip(jnp.split(vector, np.cumsum(sizes)[:-1]), self._trained, strict=True))
+        parts = (
+            _shaped(part, leaf)
+            for part, leaf in zip(jnp.split(vector, np.cumsum(sizes)[:-1]), self._trained, strict=True)
+        )
         return [next(parts) if _is_trained(leaf) else leaf for leaf in self.params.leaves]
 
     def unflatten(self, vector: Array) -> Any:

@@ -22,7 +22,7 @@ from lyapopt.dense.memory import require_memory
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import for_prediction
 from lyapopt.dense.trainer import compile_loop
-from lyapopt.sklearn.member import Member, Training
+from lyapopt.sklearn.member import Member, Training, fitted_to_rows
 from lyapopt.sklearn.penalty import choose_alpha
 from lyapopt.sklearn.preparation import Scaling, distinct_rows
 from lyapopt.study.runner import interruptibly, run_jobs, worker_count
@@ -124,14 +124,16 @@ class BaseMLP(BaseEstimator):
             self._inputs = Scaling.fit(X, weights, self.standardize)
             self._outputs = Scaling.fit(targets, weights, self.standardize and loss == "squared")
         shape = X.shape[1], targets.shape[1]
-        widths = tuple(checks.count("hidden_layer_sizes", width, 1) for width in np.ravel(self.hidden_layer_sizes).tolist())
+        widths = tuple(
+            checks.count("hidden_layer_sizes", width, 1) for width in np.ravel(self.hidden_layer_sizes).tolist()
+        )
+        net, cancel = DenseNet(widths, "sigmoid" if self.activation == "logistic" else self.activation, loss=loss), np.zeros(1, np.uint8)
+        rule = fitted_to_rows(rule, net.size(*shape), len(X))
         layout = (widths, shape, starts, rule)
         if resuming and layout[:3] != self._layout[:3]:
             raise ValueError("with warm_start, hidden_layer_sizes, n_starts and the outputs must be as in the last fit")
 
         parts = self._split(self._inputs.for_training(X), self._outputs.for_training(targets), weights)
-        activation = "sigmoid" if self.activation == "logistic" else self.activation
-        net, cancel = DenseNet(widths, activation, loss=loss), np.zeros(1, np.uint8)
         workers = min(worker_count(self.n_jobs), starts)
         require_memory(rule, net.size(*shape), net.dtype, starts, starts if self.warm_start else workers)
         if automatic and not resuming:
@@ -163,7 +165,9 @@ class BaseMLP(BaseEstimator):
             raise ValueError(f"early_stopping needs more rows than {len(X)}, or a larger validation_fraction")
         counts = np.unique(y, axis=0, return_counts=True)[1] if is_classifier(self) else np.zeros(1)
         can_stratify = counts.min() > 1 and len(counts) <= min(share, 1 - share) * len(X) - 1
-        parts = train_test_split(X, y, weights, test_size=share, random_state=self._seed, stratify=y if can_stratify else None)
+        parts = train_test_split(
+            X, y, weights, test_size=share, random_state=self._seed, stratify=y if can_stratify else None
+        )
         return [parts[0::2], parts[1::2]]
 
     def _publish(self, inputs: int, outputs: int) -> None:

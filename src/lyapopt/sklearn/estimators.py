@@ -66,4 +66,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             raise ValueError(f"with warm_start, y may hold only the classes of the first fit; {unknown} are new")
         if len(self.classes_) < 2:
             raise ValueError("y has only one class")
-        return self._binarizer.transform(y).astype(float), "softmax" if self._binarizer.y_type_ == "multiclass" else "binary"
+        return self._binarizer.transform(y).astype(
+            float
+        ), "softmax" if self._binarizer.y_type_ == "multiclass" else "binary"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lyapopt.core import Rule, Status
+from lyapopt.core import QuasiNewton, Rule, Status
 from lyapopt.core.records import Limits
 from lyapopt.core.run import Run
 from lyapopt.core.state import export_state
@@ -20,6 +20,11 @@ from lyapopt.dense.trainer import start_run, train
 from lyapopt.outcome import History
 from lyapopt.study.metrics import score, score_name
 from lyapopt.study.study import outcome_row
+
+
+def fitted_to_rows(rule: Rule, size: int, rows: int) -> Rule:
+    """On few rows an evaluation is so cheap that QuasiNewton's usual memory would cost more than it saves."""
+    return QuasiNewton(min(QuasiNewton().slots(size, 8), max(rows // 12, 25))) if rule == QuasiNewton() else rule
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,18 @@ class AdaptiveMomentum(SearchOptimizer):
         gtol: as in `lyapopt.minimize`. A converged optimizer takes no step.
     """
 
-    def __init__(self, params: Params, *settings: Any, max_iter: int = 1, gtol: float | None = None, **named: Any) -> None:
+    def __init__(
+        self, params: Params, *settings: Any, max_iter: int = 1, gtol: float | None = None, **named: Any
+    ) -> None:
         super().__init__(params, core.AdaptiveMomentum(*settings, **named), max_iter, gtol)
 
 
 class AdaptiveRMSProp(SearchOptimizer):
     """`lyapopt.AdaptiveRMSProp`, whose settings it takes. The other arguments are as in `AdaptiveMomentum`."""
 
-    def __init__(self, params: Params, *settings: Any, max_iter: int = 1, gtol: float | None = None, **named: Any) -> None:
+    def __init__(
+        self, params: Params, *settings: Any, max_iter: int = 1, gtol: float | None = None, **named: Any
+    ) -> None:
         super().__init__(params, core.AdaptiveRMSProp(*settings, **named), max_iter, gtol)
 
 
@@ -54,7 +58,9 @@ class QuasiNewton(SearchOptimizer):
         gtol: float | None = None,
     ) -> None:
         if line_search_fn not in (None, "strong_wolfe"):
-            raise ValueError(f"line_search_fn is not needed, and must be None or 'strong_wolfe'; got {line_search_fn!r}")
+            raise ValueError(
+                f"line_search_fn is not needed, and must be None or 'strong_wolfe'; got {line_search_fn!r}"
+            )
         if lr != 1:
             warn_that_lr_is_unused()
         rule = core.QuasiNewton(_either(memory=memory, history_size=history_size))

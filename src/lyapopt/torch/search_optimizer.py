@@ -31,7 +31,13 @@ class SearchOptimizer(torch.optim.Optimizer):
     """
 
     _step_supports_amp_scaling = True  # so that a GradScaler shows itself, and can be refused
-    _FRESH: ClassVar[dict[str, Any]] = {"status": None, "loss_before": math.nan, "loss": math.nan, "step_size": math.nan, "trials": 0}
+    _FRESH: ClassVar[dict[str, Any]] = {
+        "status": None,
+        "loss_before": math.nan,
+        "loss": math.nan,
+        "step_size": math.nan,
+        "trials": 0,
+    }
     status: Status | None
     loss_before: float
     loss: float
@@ -130,7 +136,9 @@ class SearchOptimizer(torch.optim.Optimizer):
     def _call(self, closure: Closure | None, limits: Limits, after_step: Callable[[Call], bool] | None) -> Call:
         if "found_inf" in vars(self):
             del self.found_inf, self.grad_scale  # type: ignore[attr-defined]
-            raise ValueError("a GradScaler cannot drive a line search: use bfloat16 autocast without one, or ShuffledAdam")
+            raise ValueError(
+                "a GradScaler cannot drive a line search: use bfloat16 autocast without one, or ShuffledAdam"
+            )
         if not callable(closure):
             raise ValueError(
                 f"{type(self).__name__} needs a closure that computes the loss, calls backward and returns the "

@@ -26,7 +26,10 @@ class Snapshot:
         return bool(self._buffers)
 
     def drew_random_numbers(self) -> bool:
-        return any(a.numpy().tobytes() != b.numpy().tobytes() for a, b in zip(self._generators, self._generator_states(), strict=True))
+        return any(
+            a.numpy().tobytes() != b.numpy().tobytes()
+            for a, b in zip(self._generators, self._generator_states(), strict=True)
+        )
 
     def restore_generators(self) -> None:
         torch.set_rng_state(self._generators[0])

@@ -25,7 +25,9 @@ def medians(record):
     evals = np.where(reached, counted, CAP)
     seconds = np.array(record["seconds"]) * evals / counted
     skipped = (0, len(SEEDS) - len(evals))  # after three failures
-    return float(np.median(np.pad(evals, skipped, constant_values=CAP))), float(np.median(np.pad(seconds, skipped, constant_values=seconds[~reached].mean() if skipped[1] else 0)))
+    return float(np.median(np.pad(evals, skipped, constant_values=CAP))), float(
+        np.median(np.pad(seconds, skipped, constant_values=seconds[~reached].mean() if skipped[1] else 0))
+    )
 
 
 def is_ours(solver):
@@ -88,7 +90,10 @@ def report(records, tasks, folder):
     print_header("task, ms", "engine", "lyapopt.jax", "fastest peer", "which", "lyapopt.torch", "torch LBFGS")
     for task in (task.name for task in tasks):
         fastest = min(contests[0][2], key=lambda peer: seconds[peer].get(task, np.inf))
-        cells = [1e3 * seconds[solver][task] if task in seconds[solver] else "" for solver in ("lyapopt engine", "lyapopt jax", fastest, "lyapopt torch float64")]
+        cells = [
+            1e3 * seconds[solver][task] if task in seconds[solver] else ""
+            for solver in ("lyapopt engine", "lyapopt jax", fastest, "lyapopt torch float64")
+        ]
         print_row(task, *cells[:3], fastest, cells[3], 1e3 * min(seconds[peer][task] for peer in contests[2][2]))
 
     print_header("solver", "compile, s")
@@ -100,15 +105,25 @@ def report(records, tasks, folder):
 def plot_profiles(figures, path):
     panels = {
         "Evaluations": (figures.evals, [solver for solver in COLUMNS if solver != "scipy BFGS"]),
-        "Time in PyTorch, float32": (figures.seconds, [f"{name} float32" for name in ("lyapopt torch", "torch LBFGS 10", "torch LBFGS 100", "torch Adam")]),
+        "Time in PyTorch, float32": (
+            figures.seconds,
+            [f"{name} float32" for name in ("lyapopt torch", "torch LBFGS 10", "torch LBFGS 100", "torch Adam")],
+        ),
         "Time in JAX": (figures.seconds, ["lyapopt jax", *JAX_PEERS[:4], "optax adam float64"]),
     }
     figure, axes = plt.subplots(1, 3, figsize=(14, 4.8), layout="constrained", sharey=True)
     names, factors = [task.name for task in figures.tasks], np.geomspace(1, 300, 400)
     for axis, (title, (table, solvers)) in zip(axes, panels.items(), strict=True):
-        costs = np.array([[table[s][name] if figures.evals[s][name] < CAP else np.nan for name in names] for s in solvers])
+        costs = np.array(
+            [[table[s][name] if figures.evals[s][name] < CAP else np.nan for name in names] for s in solvers]
+        )
         for solver, ratios in zip(solvers, costs / np.fmin.reduce(costs), strict=True):
-            axis.plot(factors, (ratios <= factors[:, None]).mean(1), label=solver, linewidth=3 if solver == solvers[0] else 1.3)
+            axis.plot(
+                factors,
+                (ratios <= factors[:, None]).mean(1),
+                label=solver,
+                linewidth=3 if solver == solvers[0] else 1.3,
+            )
         axis.set(title=title, xscale="log", xlabel="Within this factor of the best", ylim=(0, 1.02), xlim=(1, 300))
         axis.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, fontsize="small", frameon=False)
     axes[0].set_ylabel("Share of the tasks")

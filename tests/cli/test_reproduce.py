@@ -36,3 +36,24 @@ def test_boston_is_prepared_as_the_authors_did(shared_data):
     X, y = np.vstack([split.X, split.X_test])[usual_order], np.vstack([split.y, split.y_test])[usual_order, 0]
     for array, expected in zip(prepare_boston(3 * X + 1, 45 * y + 5), split, strict=True):
         assert array == pytest.approx(expected, abs=1e-9)
+
+
+def test_figure_1_agrees_with_the_exact_curve(lyapopt, tmp_path):
+    code, output = lyapopt("reproduce", "phase")
+    rows = [cells for cells in map(str.split, output.splitlines()) if len(cells) == 4 and cells[0].isdigit()]
+    assert (code, len(rows)) == (0, 30)
+    assert [rows[period - 3][1] for period in (3, 10, 30)] == ["0.47231", "0.95544", "0.99537"]
+    assert max(abs(float(row[3])) for row in rows) <= 1.5
+    assert "the edge is between 0.955 and 0.956" in output
+    assert (tmp_path / "lyapopt-phase.png").exists()
+
+
+def test_table_1_shows_its_three_outcomes(lyapopt):
+    code, output = lyapopt("reproduce", "quadratics")
+    lines = [line for line in output.splitlines() if "RMSprop" in line]
+    outcomes = ["diverges", "diverges", "converges", "converges", "settles", "settles"]
+    assert code == 0
+    assert all(outcome in line for outcome, line in zip(outcomes, lines, strict=False))
+    for line in lines[4:6]:
+        final, predicted = map(float, line.split()[-2:])
+        assert final == pytest.approx(predicted, rel=0.25)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from lyapopt.cli.output import say, show_table
+from lyapopt.cli.output import check_plot_path, save_plot, say, show_table
 
 app = Typer(help="Run an experiment of one of the two papers.", no_args_is_help=True)
 
@@ -13,6 +13,7 @@ Starts = Annotated[int, Option(min=1, help="Starts for each method.")]
 EpsStarts = Annotated[int, Option(min=0, help="At most this many starts for each eps; 0 skips that table.")]
 Folder = Annotated[Path | None, Option(help="A folder of prepared data files, instead of a download.")]
 MaxSteps = Annotated[int, Option(min=1, help="The paper's limit is the default.")]
+Plot = Annotated[Path, Option(help="Where to save the plot.")]
 Jobs = Annotated[int, Option(help="Workers; -1 is one for each core.")]
 
 
@@ -47,3 +48,34 @@ def _bensaid(name: str, starts: int, eps_starts: int, data: Path | None, **optio
     if eps_starts := min(starts, eps_starts):
         say(f"The effect of eps on Adaptive RMSProp with friction 1, medians of {eps_starts} starts:")
         show_table(eps_table(name, split, starts=eps_starts, **options))
+
+
+@app.command()
+def phase(
+    steps: Annotated[int, Option(min=100, help="The paper's number is the default.")] = 1_000_000,
+    plot: Plot = Path("lyapopt-phase.png"),
+    n_jobs: Jobs = -1,
+) -> None:
+    """Shi et al.'s Figure 1: where RMSprop converges on Reddi's example."""
+    from lyapopt.experiments import phase as experiment
+
+    check_plot_path(plot)
+    converged = experiment.phase_diagram(steps, n_jobs)
+    show_table(experiment.edge_table(converged))
+    low, high = experiment.fine_edge(steps)
+    say(f"For C = 10, on a grid of 0.001, the edge is between {low:.3f} and {high:.3f} [published: 0.955 and 0.956].")
+    save_plot(experiment.plot_phase(converged), plot)
+
+
+@app.command()
+def quadratics(
+    steps: Annotated[int, Option(min=1000)] = 10_000_000, plot: Plot = Path("lyapopt-quadratics.png"), n_jobs: Jobs = -1
+) -> None:
+    """Shi et al.'s Table 1: divergence, convergence, and a limit region that shrinks with 1 - beta2."""
+    from lyapopt.experiments import quadratics as experiment
+
+    check_plot_path(plot)
+    runs = experiment.run_all(steps, n_jobs)
+    say("Ten quadratics in cyclic order that sum to x^2 / 2. With a = 0 they share their minimum.")
+    show_table(experiment.outcome_table(runs))
+    save_plot(experiment.plot_paths(runs), plot)

@@ -4,8 +4,9 @@ from lyapopt.extras import require
 
 require("jax", "jax", "optax")
 
-from lyapopt.jax.many import minimize_many  # noqa: E402
-from lyapopt.jax.minimize import Result, minimize  # noqa: E402
-from lyapopt.jax.transformations import as_optax  # noqa: E402
+from lyapopt.jax.many import minimize_many
+from lyapopt.jax.minimize import Result, minimize
+from lyapopt.jax.shuffled import shuffled_adam
+from lyapopt.jax.transformations import as_optax
 
-__all__ = ["Result", "as_optax", "minimize", "minimize_many"]
+__all__ = ["Result", "as_optax", "minimize", "minimize_many", "shuffled_adam"]

@@ -127,7 +127,10 @@ class BaseMLP(BaseEstimator):
         widths = tuple(
             checks.count("hidden_layer_sizes", width, 1) for width in np.ravel(self.hidden_layer_sizes).tolist()
         )
-        net, cancel = DenseNet(widths, "sigmoid" if self.activation == "logistic" else self.activation, loss=loss), np.zeros(1, np.uint8)
+        net, cancel = (
+            DenseNet(widths, "sigmoid" if self.activation == "logistic" else self.activation, loss=loss),
+            np.zeros(1, np.uint8),
+        )
         rule = fitted_to_rows(rule, net.size(*shape), len(X))
         layout = (widths, shape, starts, rule)
         if resuming and layout[:3] != self._layout[:3]:

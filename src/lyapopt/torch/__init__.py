@@ -4,6 +4,18 @@ from lyapopt.extras import require
 
 require("torch", "torch")
 
-from lyapopt.torch.optimizers import AdaptiveMomentum, AdaptiveRMSProp, QuasiNewton  # noqa: E402
+from lyapopt.torch.beta2 import find_beta2
+from lyapopt.torch.epochs import InverseSqrtLR, ReshuffledBatches
+from lyapopt.torch.optimizers import AdaptiveMomentum, AdaptiveRMSProp, QuasiNewton
+from lyapopt.torch.shuffled import ShuffledAdam, ShuffledRMSprop
 
-__all__ = ["AdaptiveMomentum", "AdaptiveRMSProp", "QuasiNewton"]
+__all__ = [
+    "AdaptiveMomentum",
+    "AdaptiveRMSProp",
+    "InverseSqrtLR",
+    "QuasiNewton",
+    "ReshuffledBatches",
+    "ShuffledAdam",
+    "ShuffledRMSprop",
+    "find_beta2",
+]

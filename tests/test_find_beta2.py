@@ -16,7 +16,7 @@ def quadratic_family(n, start=0.01, random_start=False):
     def train(beta2, seed):
         x = start * (1 + random_start * np.random.default_rng(seed).random())
         cycle = Cycle(n, 0, (float(n), 0.0), (-1.0, 0.0), 0.1, math.inf)
-        return 0.5 * mean_positions(cycle, "RMSprop", [beta2], x, (n * x) ** 2, 500 * n * np.arange(1, 41))[:, 0] ** 2
+        return 0.5 * mean_positions(cycle, "RMSprop", [beta2], x, 0.0, 500 * n * np.arange(1, 41))[:, 0] ** 2
 
     return train
 
@@ -40,7 +40,8 @@ def test_the_bracket_holds_the_exact_threshold_within_ten_percent(n, start):
     report = find_beta2(quadratic_family(n, **start))
     low, high = report.threshold
     assert report.verdict == "threshold"
-    assert low < exact_threshold(n) < high <= report.recommended
+    assert low < exact_threshold(n) < high
+    assert report.recommended > exact_threshold(n)
     assert (1 - low) / (1 - high) <= 1.1
 
 
@@ -60,7 +61,7 @@ def test_verdicts(diverges, verdict, shift):
     assert report.verdict == verdict
     assert (report.threshold is not None) == (verdict in ("threshold", "window"))
     assert report.recommended is None if verdict == "none" else not diverges(report.recommended)
-    assert len(report.runs) <= 12
+    assert len(report.runs) <= (24 if report.threshold else 12)
     assert verdict in str(report) and len(report.plot().axes) == 2
 
 

@@ -10,6 +10,8 @@ from lyapopt.beta2.curves import DIVERGES, FAILED, FLAT, TRAINS
 from lyapopt.beta2.runs import Run
 
 MIXED, UNCONFIRMED = "mixed", "diverged once"
+NARROW_BRACKET = 1.04  # as a ratio of 1 - beta2
+MARGIN = 1.028
 TIED_WITHIN = 2.0  # standard errors
 
 
@@ -58,6 +60,16 @@ class Evidence:
             return None
         below = [beta2 for beta2 in self.having(DIVERGES) if beta2 < good[0]]
         return (below[-1], good[0]) if below else None
+
+    @property
+    def bracket(self) -> tuple[float, float] | None:
+        """Next to the threshold the drift is too slow for a finite run to judge. So a narrow one gets a margin."""
+        if self.threshold is None:
+            return None
+        low, high = self.threshold
+        if (1 - low) / (1 - high) > NARROW_BRACKET:
+            return low, high
+        return max(1 - (1 - low) * MARGIN, 0.0), 1 - (1 - high) / MARGIN
 
     @cached_property
     def _fit(self) -> tuple[dict[float, float], float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lyapopt.beta2.curves import FAILED
 from lyapopt.beta2.evidence import Evidence
-from lyapopt.beta2.plan import SCREEN, is_sharp, next_jobs
+from lyapopt.beta2.plan import SCREEN, extra_jobs, next_jobs
 from lyapopt.beta2.random_state import preserved_random_state
 from lyapopt.beta2.report import Beta2Report
 from lyapopt.beta2.runs import Run, Train, observe, record
@@ -56,8 +56,10 @@ def find_beta2(
         try:
             while True:
                 evidence = Evidence(runs, seeds)
-                budget = max_runs or (SHARP_RUNS if is_sharp(evidence) and evidence.threshold else USUAL_RUNS)
-                jobs = next_jobs(evidence, current)[: max(min(budget - len(runs), workers), 0)]
+                usual = max_runs is not None or len(runs) < USUAL_RUNS
+                budget = max_runs or (USUAL_RUNS if usual else SHARP_RUNS)
+                jobs = next_jobs(evidence, current) if usual else extra_jobs(evidence)
+                jobs = jobs[: min(budget - len(runs), workers)]
                 if not jobs:
                     break
                 for run in _train_each(train, jobs, max((len(run.losses) for run in runs), default=0), workers):

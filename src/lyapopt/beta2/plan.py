@@ -3,11 +3,10 @@
 import math
 
 from lyapopt.beta2.curves import DIVERGES, TRAINS
-from lyapopt.beta2.evidence import UNCONFIRMED, Evidence
+from lyapopt.beta2.evidence import NARROW_BRACKET, UNCONFIRMED, Evidence
 
 SCREEN = (0.999, 0.99, 0.9, 0.9999, 0.0)
 NEAR = math.log(2)
-NARROW_BRACKET = math.log(1.1)
 COARSE = math.log(4)
 
 Jobs = list[tuple[float, int]]
@@ -21,10 +20,10 @@ def midpoint(a: float, b: float) -> float:
     return 1 - float(f"{math.sqrt((1 - a) * (1 - b)):.3g}")
 
 
-def is_sharp(evidence: Evidence) -> bool:
-    """Divergence is free of noise, so that bisection can place it finely."""
-    steady = any(run.steady and run.outcome == DIVERGES for run in evidence.runs)
-    return evidence.deterministic or steady
+def extra_jobs(evidence: Evidence) -> Jobs:
+    """Past the usual budget: only to narrow a threshold that is free of noise."""
+    sharp = evidence.deterministic or any(run.steady and run.outcome == DIVERGES for run in evidence.runs)
+    return (_confirm_divergence(evidence) or _bisect(evidence)) if sharp and evidence.threshold else []
 
 
 def next_jobs(evidence: Evidence, current: float | None) -> Jobs:
@@ -32,11 +31,9 @@ def next_jobs(evidence: Evidence, current: float | None) -> Jobs:
     screen = [current] * (current is not None) + [b for b in SCREEN if current is None or distance(b, current) > NEAR]
     if unscreened := [(beta2, 0) for beta2 in screen if beta2 is not None and beta2 not in evidence.by_beta2]:
         return unscreened if evidence.runs else unscreened[:1]  # the first run shows how long a curve is
-    sharp = _bisect(evidence) if is_sharp(evidence) else []
     return (
         _repeat(evidence, evidence.ranking[:1], 2)
         or _confirm_divergence(evidence)
-        or sharp
         or _refine(evidence, sides=1)
         or _race(evidence, current, runs=2, width=3)
         or _race(evidence, current, runs=evidence.seeds, width=2)
@@ -69,7 +66,7 @@ def _bisect(evidence: Evidence) -> Jobs:
     if not evidence.threshold:
         return []
     low, high = evidence.threshold
-    settled = distance(low, high) <= NARROW_BRACKET or any(low < beta2 < high for beta2 in evidence.by_beta2)
+    settled = (1 - low) / (1 - high) <= NARROW_BRACKET or any(low < beta2 < high for beta2 in evidence.by_beta2)
     return [] if settled else [(midpoint(low, high), 0)]
 
 

@@ -24,7 +24,7 @@ class Beta2Report:
     """
     Attributes:
         verdict: which values train: "threshold", "window", "all", "none" or "inconclusive".
-        threshold: (a value that diverges, the next that trains), or None.
+        threshold: (low, high), between which divergence ends, or None.
         recommended: the value that trains best, by validation loss if there is one; None if all diverge.
         good_range: (low, high), the values around it that are as good within seed noise.
         keep_current: whether nothing beat `current`; None if that was not given.
@@ -33,7 +33,7 @@ class Beta2Report:
 
     def __init__(self, evidence: Evidence, current: float | None, conditions: dict[str, Any]) -> None:
         self._runs, self.current, self.conditions = evidence.runs, current, conditions
-        self.verdict, self.threshold = evidence.verdict, evidence.threshold
+        self.verdict, self.threshold = evidence.verdict, evidence.bracket
         best = evidence.best
         self.keep_current = None if current is None else best is not None and evidence.as_good(current, best)
         self.recommended = current if self.keep_current else best

@@ -1,5 +1,7 @@
 """Refuse a job that cannot fit in memory before any of it is allocated."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,13 @@ class _Counter:
     elements = 0
 
     def zeros(self, like: Any, shape: tuple[int, ...]) -> None:
-        self.elements += int(np.prod(shape))
+        self.elements += math.prod(shape)
 
     def __getattr__(self, name: str) -> Any:
         return lambda *operands: 0.0
 
 
+@functools.lru_cache
 def require_memory(rule: Rule, size: int, dtype: Any, starts: int, workers: int) -> None:
     counter: Any = _Counter()
     zero = np.zeros(1, dtype)

@@ -1,6 +1,7 @@
 """A network bound to data, with the working memory that one thread needs to evaluate it."""
 
 import ctypes
+import math
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,10 @@ KEPT_BYTES = 512 * 1024
 _KERNEL_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_ssize_t)
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
+def aligned(shape: tuple[int, ...], dtype: Any, allocate: Any = np.zeros) -> NDArray[Any]:
     """Vector loads that straddle two cache lines cost double."""
-    size, itemsize = int(np.prod(shape)), np.dtype(dtype).itemsize
-    buffer = np.zeros(size + CACHE_LINE // itemsize, dtype)
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    buffer = allocate(size + CACHE_LINE // itemsize, dtype)
     skip = -buffer.ctypes.data % CACHE_LINE // itemsize
     return buffer[skip : skip + size].reshape(shape)
 
@@ -115,7 +116,7 @@ class Network:
         return (padded + CACHE_LINE * (padded % 512 == 0)) // self.dtype.itemsize
 
     def _allocate(self, size: int) -> int:
-        self._buffers.append(aligned_zeros(size, self.dtype))
+        self._buffers.append(aligned((size,), self.dtype))
         return self._buffers[-1].ctypes.data
 
     def _allocate_panels(self, rows: int, columns: int) -> int:

@@ -19,7 +19,7 @@ from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.compilation import OPTIONS, announced, keyed_on_sources
 from lyapopt.dense.kernel import network_kernel
 from lyapopt.dense.layout import BACKWARD, FORWARD
-from lyapopt.dense.network import Network, aligned_zeros
+from lyapopt.dense.network import Network, aligned
 from lyapopt.dense.ops import CompiledOps
 from lyapopt.dense.pointers import call_network
 from lyapopt.numpy_ops import NumpyOps
@@ -47,7 +47,16 @@ class _Objective(Compiled):
 class _AlignedOps(NumpyOps):
     @staticmethod
     def zeros(like: Any, shape: tuple[int, ...]) -> Any:
-        return aligned_zeros(shape, like.dtype)
+        return aligned(shape, like.dtype)
+
+
+class _UnsavedOps(NumpyOps):
+    """A ring's rows are written before they are read. Clearing them would take as long as a short run."""
+
+    @staticmethod
+    def zeros(like: Any, shape: tuple[int, ...]) -> Any:
+        is_ring = len(shape) == 2 and shape[0] != shape[1]
+        return aligned(shape, like.dtype, np.empty if is_ring else np.zeros)
 
 
 def _advance(
@@ -75,14 +84,16 @@ _OPS = CompiledOps()
 
 
 def _aligned_copy(values: Any, like: NDArray[Any]) -> NDArray[Any]:
-    copy = aligned_zeros(np.shape(values), like.dtype)
+    copy = aligned(np.shape(values), like.dtype)
     copy[:] = values
     return copy
 
 
-def start_run(rule: Rule, params: NDArray[Any], state: Mapping[str, Any] | None = None) -> Run:
-    ops: Any = _AlignedOps()
-    run = new_run(ops, rule, _aligned_copy(params, params))
+def start_run(rule: Rule, params: NDArray[Any], state: Mapping[str, Any] | None = None, saved: bool = False) -> Run:
+    """`saved` says that its state will be exported."""
+    ops: Any = _AlignedOps() if saved else _UnsavedOps()
+    with np.errstate(all="ignore"):  # a start that overflows gets its status from the loop
+        run = new_run(ops, rule, _aligned_copy(params, params))
     return run if state is None else restore_state(rule, run, state, _aligned_copy)
 
 

@@ -27,6 +27,7 @@ def path(a: float, method: str, beta2: float, ends: ArrayLike) -> NDArray[Any]:
     cycle = Cycle(10, 0, (10.0, -10.0 * a), (-1.0, 10.0 * a / 9), rate, math.inf)
     largest = max(abs(slope * start + offset) for slope, offset in (cycle.rare, cycle.usual))
     second_moment = initial_moments(Shuffled(0.0, beta2, 0.0), start, largest**2).second
+    second_moment *= a > 0  # from zero, the first step throws x clear of the minimum, which would otherwise trap it
     return mean_positions(cycle, method, [beta2], start, second_moment, ends)[:, 0]
 
 

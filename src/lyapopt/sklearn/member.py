@@ -51,7 +51,7 @@ class Training:
     def __call__(self, member: Member) -> Member:
         began = time.perf_counter()
         network = Network(self.net, self.data, self.cancel)
-        run = start_run(self.rule, member.params, member.state)
+        run = start_run(self.rule, member.params, member.state, saved=self.keep_state)
         before = run.point.steps
         losses, scores = list(member.losses), list(member.validation_scores)
         if self.validation is None:

@@ -21,6 +21,8 @@ def run_jobs(
     job: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int | None, prefer: str
 ) -> Iterator[tuple[int, Outcome]]:
     """Each item's position and outcome, as they finish. Items are drawn only a little ahead of the workers."""
+    if n_jobs == 1:  # joblib would do the same, at the cost of a short job
+        return enumerate(map(job, items))
     parallel = joblib.Parallel(worker_count(n_jobs), prefer=prefer, return_as="generator_unordered")
     return parallel(joblib.delayed(_numbered)(job, position, item) for position, item in enumerate(items))
 

@@ -49,7 +49,9 @@ class Study:
     def of(cls, done: Mapping[int, Finished], no_params: NDArray[Any], method: Rule, **model: Any) -> "Study":
         """From the finished starts, by number. `no_params`, of shape (0, N), stands in if there are none."""
         order = sorted(done)
-        table = pd.DataFrame([done[start][0] for start in order], index=pd.Index(order, name="start"))
+        names = done[order[0]][0] if order else ()
+        columns = {name: np.array([done[start][0][name] for start in order]) for name in names}
+        table = pd.DataFrame(columns, index=pd.Index(np.array(order, int), name="start"), copy=False)
         params = np.stack([done[start][1] for start in order]) if order else no_params
         return cls(table, params, [done[start][2] for start in order], method, **model)
 

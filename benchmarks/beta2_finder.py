@@ -9,6 +9,7 @@ from benchmarks.timing import print_header, print_row, use_one_core
 use_one_core()
 
 import functools
+import itertools
 
 import numpy as np
 import torch
@@ -25,9 +26,7 @@ FRESH_SEEDS = (10, 11, 12)
 
 
 def network(*sizes):
-    layers = [
-        layer for pair in zip(sizes, sizes[1:], strict=False) for layer in (torch.nn.Linear(*pair), torch.nn.ReLU())
-    ]
+    layers = [layer for pair in itertools.pairwise(sizes) for layer in (torch.nn.Linear(*pair), torch.nn.ReLU())]
     return torch.nn.Sequential(*layers[:-1])
 
 

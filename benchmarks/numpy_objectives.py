@@ -89,6 +89,5 @@ def compare(name, problem):
 if __name__ == "__main__":
     print_header("objective, size", "lyapopt, ms (evals)", "L-BFGS-B", "L-BFGS-B, memory 30", "default / lyapopt")
     cheap, dear = ([compare(*item) for item in group.items()] for group in (CHEAP, DEAR))
-    print(
-        f"\nGeometric means: cheap {geometric_mean(cheap):.2f}, dear {geometric_mean(dear):.2f}, all {geometric_mean(cheap + dear):.2f}"
-    )
+    for label, ratios in {"cheap": cheap, "dear": dear, "all": cheap + dear}.items():
+        print(f"Geometric mean, {label}: {geometric_mean(ratios):.2f}")

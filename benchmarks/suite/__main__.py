@@ -5,6 +5,7 @@ use_one_core()
 import argparse
 import json
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import jax
 import numpy as np
 
 from benchmarks.suite.jax_solvers import best_adam_rate
-from benchmarks.suite.report import report
+from benchmarks.suite.report import medians, report
 from benchmarks.suite.solvers import all_solvers
 from benchmarks.suite.tasks import SEEDS, all_tasks
 
@@ -66,10 +67,8 @@ def main():
                 record = stored(key, compute, redo=True)
             if record:
                 records[name, task.name] = record
-                print(
-                    f"{key}: {np.median(record['evals']):,.0f} in {np.median(record['seconds']):.3g} s, compile {record['compile']:.2f} s, {sum(record['reached'])} reached",
-                    flush=True,
-                )
+                evals, seconds = medians(record)
+                print(f"{key}: {evals:,.0f} evaluations, {seconds:.3g} s", file=sys.stderr)
     if not options.solvers and not options.tasks:
         report(records, tasks, RESULTS)
 

@@ -209,3 +209,12 @@ def test_a_device_is_waited_for_once_a_trial(kind, monkeypatch):
     with CountReads():
         result = kind(model).minimize(closure_for(model), max_steps=15)
     assert len(reads) == result.nfev
+
+
+def test_overfitting_small_batches_one_by_one_is_pointed_out():
+    model = make_model()
+    optimizer = QuasiNewton(model)
+    with pytest.warns(UserWarning, match="mini-batch"):
+        for first in list(range(0, 32, 4)) * 4:
+            rows = slice(first, first + 4)
+            optimizer.step(closure_for(model, lambda model, rows=rows: loss_of(model, rows)))

@@ -1,5 +1,6 @@
 """Which runs to make next. Distances are in log(1 - beta2)."""
 
+import itertools
 import math
 
 from lyapopt.beta2.curves import DIVERGES, TRAINS
@@ -75,7 +76,7 @@ def _refine(evidence: Evidence, sides: int) -> Jobs:
     if (best := evidence.best) is None:
         return []
     values, ranking = list(evidence.by_beta2), evidence.ranking
-    if sides == 1 and any(distance(a, b) < COARSE for a, b in zip(values, values[1:], strict=False)):
+    if sides == 1 and any(distance(a, b) < COARSE for a, b in itertools.pairwise(values)):
         return []
     position = values.index(best)
     neighbours = values[max(position - 1, 0) : position] + values[position + 1 : position + 2]

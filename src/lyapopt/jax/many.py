@@ -95,9 +95,10 @@ def minimize_many(
                 lanes, summary = advance(lanes, fresh, vectors[owners], 3 * int(busy.sum()) // 4)
                 status, *figures, params, history = jax.device_get(summary)
                 seconds[owners[busy]] += (time.perf_counter() - began) / busy.sum()
+                spent = seconds[owners]
                 for lane in np.flatnonzero(busy & (status != RUNNING)):
                     start, rows = int(owners[lane]), history[lane]
-                    row = outcome_row(int(status[lane]), *(column[lane].item() for column in figures), seconds[start])
+                    row = outcome_row(*(column[lane].item() for column in (status, *figures, spent)))
                     done[start] = row, params[lane].copy(), History.from_rows(rows[rows[:, 1] > 0])
                     owners[lane] = -1
                     tick()

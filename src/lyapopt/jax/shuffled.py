@@ -58,6 +58,7 @@ def shuffled_adam(
         return ShuffledState(jax.tree.map(from_batches, batch_grads), jnp.zeros((), float) + steps), rest.init(params)
 
     def update(updates: Any, state: Any, params: Any = None, **_: Any) -> tuple[Any, Any]:
+        structure: Any
         steps, (grads, structure) = state[0].steps + 1, jax.tree.flatten(updates)
         moments, directions = [], []
         for grad, old in zip(grads, structure.flatten_up_to(state[0].moments), strict=True):

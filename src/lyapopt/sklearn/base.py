@@ -50,6 +50,8 @@ class BaseMLP(BaseEstimator):
         starts_: a table with a row for each start, which says whether it `failed`.
     """
 
+    _layout: tuple[Any, ...]
+
     def __init__(
         self,
         hidden_layer_sizes: Any = (100,),

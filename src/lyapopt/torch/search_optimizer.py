@@ -20,6 +20,8 @@ from lyapopt.torch.layout import Layout, signature
 
 Params = torch.nn.Module | Iterable[Any]
 
+RELAPSES_TO_WARN = 3
+
 
 class SearchOptimizer(torch.optim.Optimizer):
     """One line search over all parameter groups.
@@ -43,6 +45,7 @@ class SearchOptimizer(torch.optim.Optimizer):
     loss: float
     step_size: float
     trials: int
+    _relapses = 0
 
     def __init__(
         self, params: Params, rule: Rule, max_iter: int, gtol: float | None, max_evals: int | None = None
@@ -158,6 +161,14 @@ class SearchOptimizer(torch.optim.Optimizer):
             return
         point = driver.run.point
         self.status, self.loss_before, self.loss = call.status, call.loss_before, call.loss
+        self._relapses += call.loss_before > point.first_loss + abs(point.first_loss) > call.loss
+        if self._relapses == RELAPSES_TO_WARN:
+            self._relapses += 1
+            warnings.warn(
+                "steps keep opening far above the run's first loss. If each gets a new mini-batch, the search is "
+                "overfitting them one by one: use larger batches, or ShuffledAdam.",
+                stacklevel=5,
+            )
         if len(call.rows) > 1:
             self.step_size, self.trials = point.step, point.trials
             for group in self.param_groups:

@@ -53,7 +53,7 @@ def main(members=64, plot="ensemble.png"):
     axis.plot(grid, exact(grid), "k--", linewidth=1, label="exact")
     axis.plot(times, exact(times), "ko", label="readings")
     axis.set(xlabel="t", ylabel="u")
-    axis.legend(loc="lower left")
+    axis.legend(loc="upper center")
     figure.savefig(plot, dpi=100)
     return float(jnp.abs(median - exact(grid))[grid <= 2].max())
 

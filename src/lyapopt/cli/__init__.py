@@ -1,5 +1,6 @@
 """The `lyapopt` command."""
 
+import io
 import sys
 
 import typer
@@ -18,6 +19,8 @@ app.add_typer(reproduce.app, name="reproduce")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a plain terminal must not cost the finished table
     try:
         app()
     except (ValueError, OSError, MemoryError, ImportError) as error:

@@ -22,7 +22,7 @@ def say(text: str) -> None:
 
 
 def show_table(frame: "pd.DataFrame") -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, name in enumerate(frame.columns):
         table.add_column(str(name), justify="right" if index else "left", overflow="fold")
     for row in frame.itertuples(index=False):

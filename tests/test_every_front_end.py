@@ -164,3 +164,9 @@ def test_a_bad_option_is_named(solve, option):
 def test_empty_parameters_are_named(solve):
     with pytest.raises(ValueError, match=r"x0|params"):
         solve(quadratic, np.zeros(0))
+
+
+def test_a_resumed_run_does_not_call_a_new_tiny_objective_converged(solve):
+    first = solve(quadratic, np.zeros(2))
+    second = solve(transformed(rosenbrock, scale=1e-8), first.x + 0.5, state=first.state)
+    assert second.x == pytest.approx(1, abs=1e-2)

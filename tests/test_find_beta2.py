@@ -113,3 +113,18 @@ def test_rescaling_keeps_the_half_life_in_samples():
     assert rescale_beta2(0.99, from_batch=32, to_batch=8) ** 4 == pytest.approx(0.99)
     with pytest.raises(ValueError, match="to_batch"):
         rescale_beta2(0.99, 32, 0)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        10.0 ** np.arange(32),
+        2.0 ** np.arange(32),
+        np.r_[np.linspace(1, 0.1, 24), np.full(8, 1e6)],
+        np.r_[1, np.geomspace(1e6, 1e5, 31) * np.random.default_rng(0).uniform(0.7, 1.3, 31)],
+        np.array([1, 40, 1e7]),
+    ],
+    ids=["tenfold", "twofold", "jump", "subsiding", "cut short"],
+)
+def test_an_explosion_is_divergence(curve):
+    assert find_beta2(lambda beta2, seed: curve if beta2 == 0 else synthetic()(beta2, seed)).verdict == "threshold"

@@ -124,3 +124,15 @@ def test_frames_text_labels_pipelines_and_searches():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         MLPRegressor(**setting).fit(X, y)
+
+
+def test_a_warm_start_on_harder_data_is_no_failure():
+    model = small(warm_start=True, max_iter=3).fit(X, y).fit(X, 100 * y)
+    assert not model.starts_["failed"].any()
+
+
+def test_early_stopping_on_a_few_inputs_that_recur():
+    generator = np.random.default_rng(0)
+    inputs = generator.integers(0, 2, (5000, 2))
+    labels = (inputs[:, 0] ^ inputs[:, 1]) ^ (generator.random(5000) < 0.2)
+    assert MLPClassifier(early_stopping=True, random_state=0).fit(inputs, labels).score(inputs, labels) > 0.78

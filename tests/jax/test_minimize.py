@@ -135,3 +135,15 @@ def test_a_state_moves_between_numpy_and_jax(x64, tmp_path):
 def test_a_bad_objective_is_named(fun, cause):
     with pytest.raises(ValueError, match=cause):
         minimize(fun, jnp.ones(2))
+
+
+def test_a_float_is_trained_beside_an_equinox_module_and_held_inside_one():
+    class Siren(equinox.Module):
+        weight: jax.Array
+        omega: float = 30.0
+
+    def fun(params):
+        return (params["net"].omega * params["net"].weight - 3) ** 2 + (params["nu"] - 2) ** 2
+
+    found = minimize(fun, {"net": Siren(jnp.ones(())), "nu": 0.1, "count": 0}).x
+    assert (found["net"].omega, float(found["nu"])) == (30.0, pytest.approx(2, abs=1e-4))

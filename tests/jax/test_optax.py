@@ -3,10 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import serialization
 
 import lyapopt
 from lyapopt import Status
-from lyapopt.jax import as_optax
+from lyapopt.jax import as_optax, shuffled_adam
 from tests.problems import ADAPTIVE, rosenbrock
 
 
@@ -46,3 +47,23 @@ def test_after_a_refused_step_the_state_describes_the_old_point():
     assert (state.status, state.value) == (Status.NON_FINITE, value)
     assert not updates["x"].any()
     assert np.array_equal(state.grad["x"], grad["x"])
+
+
+def test_flax_can_checkpoint_the_state_and_the_loss_may_be_wider(x64):
+    def wide(params):
+        return fun(params).astype("float64")
+
+    optimizer, params = as_optax(value_dtype="float64"), {"x": jnp.zeros(3, "float32")}
+    state = optimizer.init(params)
+    for _ in range(3):
+        state = serialization.from_bytes(optimizer.init(params), serialization.to_bytes(state))
+        value, grad = optax.value_and_grad_from_state(wide)(params, state=state)
+        updates, state = optimizer.update(grad, state, params, value=value, grad=grad, value_fn=wide)
+        params = optax.apply_updates(params, updates)
+    assert state.run["point.steps"] == 3
+
+
+def test_shuffled_adam_takes_injected_hyperparameters():
+    optimizer, x = optax.inject_hyperparams(shuffled_adam)(lr=0.5), jnp.ones(2)
+    updates, _ = jax.jit(optimizer.update)(3 * x, optimizer.init(x), x)
+    assert np.asarray(updates) == pytest.approx(-0.5, rel=1e-4)

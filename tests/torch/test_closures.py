@@ -218,3 +218,10 @@ def test_overfitting_small_batches_one_by_one_is_pointed_out():
         for first in list(range(0, 32, 4)) * 4:
             rows = slice(first, first + 4)
             optimizer.step(closure_for(model, lambda model, rows=rows: loss_of(model, rows)))
+
+
+def test_gradients_left_by_another_optimizer_are_not_taken_for_the_closures():
+    model = make_model()
+    loss_of(model).backward()
+    QuasiNewton(model, max_iter=5).step(lambda: model.zero_grad(set_to_none=False) or loss_of(model))
+    assert torch.equal(flat(model), trained(QuasiNewton, 5))

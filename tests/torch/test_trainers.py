@@ -87,7 +87,8 @@ def on_one_rank(rank, folder):
     shard, results = slice(rank, None, 2), {}
     for kind in KINDS:
         model = torch.nn.parallel.DistributedDataParallel(make_model())
-        kind(model.parameters(), max_iter=10).step(with_one_nan_trial(shard, spoils=rank == 1)(model))
+        closure = with_one_nan_trial(shard, spoils=rank == 1)(model)
+        kind(model.parameters()).minimize(closure, callback=(lambda step: step.nit == 10) if rank == 0 else None)
         results[kind.__name__] = flat(model)
     if rank == 0:  # so that any collective call would hang
         results["alone"] = trained(QuasiNewton, 5)

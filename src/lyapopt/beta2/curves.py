@@ -1,4 +1,4 @@
-"""What one loss curve says. Only differences of losses are used, so their sign and scale do not matter."""
+"""What one loss curve says. The losses may have any sign and scale."""
 
 from typing import Any, NamedTuple
 
@@ -36,6 +36,9 @@ def judge(losses: NDArray[Any]) -> Judgement:
     noise = max(point_noise / np.sqrt(len(losses) / BLOCKS), _roughness(before), 1e-14)
     trend, ending = before[2:].mean() - before[:2].mean(), before[2:].mean()
     steady = bool(abs(trend) > STEADY * noise)
+    # A noise-free descent from a first kick may yet converge.
+    if _exploded(losses, levels) and not (steady and trend < 0):
+        return Judgement(DIVERGES, steady)
     if trend < -SIGNIFICANT * noise:
         return Judgement(TRAINS, steady)
 
@@ -45,6 +48,14 @@ def judge(losses: NDArray[Any]) -> Judgement:
         return Judgement(DIVERGES, steady)
     gained = max(losses[0] - SIGNIFICANT * point_noise, levels[0] - SIGNIFICANT * noise) > ending
     return Judgement(TRAINS if gained else FLAT, steady)
+
+
+def _exploded(losses: NDArray[Any], levels: NDArray[Any]) -> bool:
+    """Judged by the start alone: the late noise grows with an explosion, and would hide it."""
+    start = max(losses[0], levels[0])
+    early_noise = _roughness(losses[: max(len(losses) // 4, SHORTEST_CURVE)]) + 1e-12 * abs(start)
+    climbed = levels[-1] - start > max(start - levels.min(), 2 * SIGNIFICANT * early_noise)
+    return bool(climbed or losses[len(losses) // 2 :].min() > losses[0] + 3 * abs(losses[0]))
 
 
 def _roughness(values: NDArray[Any]) -> float:

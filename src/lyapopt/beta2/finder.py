@@ -42,7 +42,7 @@ def find_beta2(
         conditions: what the answer holds for, to be printed with it, such as {"lr": 1e-3, "batch size": 8}.
         n_jobs: runs at once, in processes.
 
-    After Ctrl-C the exception carries the report so far as `lyapopt_result`.
+    After Ctrl-C or an error, the exception carries the report so far as `lyapopt_result`.
     """
     seeds, workers = checks.count("seeds", seeds, 1), worker_count(n_jobs)
     max_runs = None if max_runs is None else checks.count("max_runs", max_runs, 1)
@@ -67,8 +67,8 @@ def find_beta2(
                     advance(f"beta2 {run.beta2:g} {run.outcome}")
                 if len(runs) >= min(len(SCREEN), budget) and all(run.outcome == FAILED for run in runs):
                     raise RuntimeError(f"every run failed, the first with {runs[0].error}")
-        except KeyboardInterrupt as error:
-            vars(error)["lyapopt_result"] = report()
+        except BaseException as error:
+            vars(error)["lyapopt_result"] = report() if runs else None
             raise
     return report()
 
@@ -79,6 +79,6 @@ def _train_each(train: Train, jobs: list[tuple[float, int]], horizon: int, worke
     return [
         Run(beta2, seed, FAILED, np.empty(0), error=row.error)
         if row.failed
-        else record(beta2, seed, row.curves, row.stopped)
+        else record(beta2, seed, row.curves, row.stopped, horizon)
         for (beta2, seed), row in zip(jobs, table.itertuples(), strict=True)
     ]

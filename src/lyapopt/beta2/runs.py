@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lyapopt.beta2.curves import DIVERGES, SHORTEST_CURVE, final_level, judge
+from lyapopt.beta2.curves import DIVERGES, FAILED, SHORTEST_CURVE, final_level, judge
 
 Train = Callable[[float, int], Any]
 
@@ -42,11 +42,17 @@ def observe(train: Train, horizon: int, beta2: float, seed: int) -> dict[str, An
     return {"curves": _as_curves(returned), "stopped": stopped}
 
 
-def record(beta2: float, seed: int, curves: tuple[NDArray[Any], NDArray[Any]], stopped: bool) -> Run:
+def record(beta2: float, seed: int, curves: tuple[NDArray[Any], NDArray[Any]], stopped: bool, horizon: int = 0) -> Run:
     losses, validations = curves
     if len(losses) < SHORTEST_CURVE and np.isfinite(losses).all():
-        raise ValueError(
-            f"train gave a loss curve too short to judge: {len(losses)} points, and it needs {SHORTEST_CURVE}"
+        message = f"train gave a loss curve too short to judge: {len(losses)} points, and it needs {SHORTEST_CURVE}"
+        if horizon < SHORTEST_CURVE:
+            raise ValueError(message)
+        gave_up = len(losses) > 1 and losses[-1] > losses[0]  # as after `if loss > limit: break`
+        return (
+            Run(beta2, seed, DIVERGES, losses, stopped_early=True)
+            if gave_up
+            else Run(beta2, seed, FAILED, losses, error=message)
         )
     validation = float(validations[-1]) if len(validations) else None
     outcome, steady = judge(losses)

@@ -34,6 +34,8 @@ def begin(
     grad_norm = ops.sqrt(grad_sq)
     new = point.steps == 0
     same = (loss == point.loss) & (grad_norm == point.grad_norm)
+    # The old first gradient says nothing about the scale of a new objective.
+    changed = abs(loss - point.loss) > NOISE_UNITS * limits.precision * abs(loss)
     point = Point(
         point.steps,
         loss,
@@ -43,7 +45,7 @@ def begin(
         point.trials,
         point.move_norm,
         ops.select(new, loss, point.first_loss),
-        ops.select(new, grad_norm, point.first_grad_norm),
+        ops.select(new | (changed & (grad_norm < point.first_grad_norm)), grad_norm, point.first_grad_norm),
         ops.select(same, point.best_energy, loss + point.kinetic),
         ops.select(same, point.best_grad_norm, grad_norm),
         ops.select(same & (search.status != PRECISION_FLOOR), point.stalled, 0),

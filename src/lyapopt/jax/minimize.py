@@ -65,7 +65,7 @@ def minimize(
     """Minimize `fun(params, *args)` in one compiled loop. It works under `jax.jit` and `jax.vmap`.
 
     Args:
-        params: any pytree. Its floating-point arrays are trained, and its other leaves are held fixed.
+        params: any pytree. Its floating-point arrays are trained, and so are Python floats outside Equinox modules.
         args: data. New values of the same shapes need no new compilation.
         has_aux: `fun` returns (loss, extras). The extras of the last accepted point are `result.aux`.
 

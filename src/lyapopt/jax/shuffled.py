@@ -38,10 +38,13 @@ def shuffled_adam(
 
     `init(params, batch_grads)` makes the paper's start from every batch's gradient, stacked on a leading axis.
     """
-    rule = checked(Shuffled(*betas, eps, amsgrad, eps_in_sqrt))
-    if not callable(lr):
-        checks.real("lr", lr, 0, closed=True)
-    decays = checks.real("weight_decay", weight_decay, 0, closed=True) > 0
+    rule = Shuffled(*betas, eps, amsgrad, eps_in_sqrt)
+    traced = any(isinstance(value, jax.core.Tracer) for value in (lr, weight_decay, *rule))  # `inject_hyperparams`
+    if not traced:
+        rule = checked(rule)
+        checks.real("lr", 0 if callable(lr) else lr, 0, closed=True)
+        checks.real("weight_decay", weight_decay, 0, closed=True)
+    decays = isinstance(weight_decay, jax.Array) or weight_decay > 0
     rest = optax.chain(*[optax.add_decayed_weights(weight_decay)] * decays, optax.scale_by_learning_rate(lr))
 
     def kept(moments: Moments) -> Moments:

@@ -10,7 +10,9 @@ import optax
 
 from lyapopt.core import DEFAULT_METHOD, Rule
 from lyapopt.core.rule import as_rule
-from lyapopt.jax.loop import Carry, State, TracedObjective, begin, run_to_stop, saved_state, start_run, traced_limits
+from lyapopt.core.run import Run
+from lyapopt.core.state import STATE_VERSION, export_state
+from lyapopt.jax.loop import Carry, TracedObjective, begin, run_to_stop, start_run, traced_limits
 from lyapopt.jax.trees import Flattener, split_params
 
 
@@ -19,7 +21,7 @@ class SearchState(NamedTuple):
 
     value: Any
     grad: Any
-    run: State
+    run: dict[str, Any]  # plain, and of arrays only, so that any checkpointer takes it
 
     @property
     def status(self) -> Any:
@@ -27,19 +29,21 @@ class SearchState(NamedTuple):
         return self.run["search.status"]
 
 
-def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None) -> Any:
+def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None, value_dtype: Any = None) -> Any:
     """A `GradientTransformationExtraArgs` whose update is one accepted step, or zero if there is none.
 
     Call it as `update(grad, state, params, value=value, grad=grad, value_fn=fun, **extra)`. Those of `extra` that
     `fun` names are passed on to it. The step comes from `grad` and `fun` alone, and replaces the incoming updates:
-    put weight decay in `fun`.
+    put weight decay in `fun`. Give `value_dtype` if the loss's dtype is not the parameters'.
     """
     rule, one_step = as_rule(method), traced_limits(gtol, None, 1, None)
 
     def init(params: Any) -> SearchState:
         run = start_run(rule, Flattener(split_params(params)).flatten(), None)
         return SearchState(
-            jnp.asarray(jnp.inf, _real(params)), optax.tree_utils.tree_zeros_like(params), saved_state(rule, run)
+            jnp.asarray(jnp.inf, value_dtype or _real(params)),
+            optax.tree_utils.tree_zeros_like(params),
+            _arrays(rule, run),
         )
 
     def update(
@@ -55,7 +59,7 @@ def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None) 
         flattener = Flattener(split_params(params))
         extra = _accepted_by(value_fn, extra)
         objective = TracedObjective(lambda tree: value_fn(tree, **extra), flattener, has_aux=False)
-        run = start_run(rule, flattener.flatten(), state.run)
+        run = start_run(rule, flattener.flatten(), state.run | {"version": STATE_VERSION, "method": rule.name})
         precision = max(objective.precision, float(jnp.finfo(jnp.result_type(value)).eps))
         limits = one_step._replace(max_steps=run.point.steps + 1, precision=precision)
         # JAX's gradient of a complex parameter is the conjugate of that of its real pair.
@@ -64,9 +68,15 @@ def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None) 
         run = run_to_stop(rule, objective, limits, Carry(run, None)).run
         moves = jax.tree.map(jnp.subtract, flattener.unflatten(run.params), params)
         new_grad = jax.tree.map(jnp.conj, flattener.unflatten(run.grad))
-        return moves, SearchState(run.point.loss.astype(state.value.dtype), new_grad, saved_state(rule, run))
+        return moves, SearchState(run.point.loss.astype(state.value.dtype), new_grad, _arrays(rule, run))
 
     return optax.GradientTransformationExtraArgs(init, update)
+
+
+def _arrays(rule: Rule, run: Run) -> dict[str, Any]:
+    state = export_state(rule, run) | {"version": jnp.asarray(STATE_VERSION, jnp.int32)}
+    del state["method"]
+    return state
 
 
 def _real(params: Any) -> Any:

@@ -1,8 +1,9 @@
 """Users' pytrees: which leaves are traced, and the trained ones as one flat real vector."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,12 +28,16 @@ class Split:
     structure: Any
 
     @classmethod
-    def of(
-        cls, tree: Any, chosen: Callable[[Any], bool] = lambda leaf: is_array(leaf) or type(leaf) is float
-    ) -> "Split":
+    def of(cls, tree: Any) -> "Split":
         leaves, structure = jax.tree.flatten(tree)
-        rest = tuple(None if chosen(leaf) else leaf for leaf in leaves)
-        return cls([leaf for leaf, static in zip(leaves, rest, strict=True) if static is None], rest, structure)
+        # As for `jax.grad`, a Python float is a number to trace. In an Equinox module it is a setting.
+        chosen = [
+            is_array(leaf) or (isinstance(leaf, float | complex) and not _is_equinox(node))
+            for node in jax.tree.leaves(tree, is_leaf=_is_equinox)
+            for leaf in jax.tree.leaves(node)
+        ]
+        rest = tuple(None if traced else leaf for leaf, traced in zip(leaves, chosen, strict=True))
+        return cls(list(itertools.compress(leaves, chosen)), rest, structure)
 
     def join(self, leaves: list[Any] | None = None) -> Any:
         chosen = iter(self.leaves if leaves is None else leaves)
@@ -40,9 +45,7 @@ class Split:
 
 
 def split_params(params: Any) -> Split:
-    """As for `jax.grad`, a Python float is a parameter; but not in a model that keeps its settings as leaves."""
-    has_settings = any(not is_array(leaf) and not isinstance(leaf, float | complex) for leaf in jax.tree.leaves(params))
-    split = Split.of(params, lambda leaf: is_array(leaf) or (isinstance(leaf, float | complex) and not has_settings))
+    split = Split.of(params)
     if not any(np.size(leaf) for leaf in split.leaves if _is_trained(leaf)):
         raise ValueError("params has nothing to train: it needs a non-empty array of floats")
     return split
@@ -76,6 +79,10 @@ class Flattener:
 
     def unflatten(self, vector: Array) -> Any:
         return self.params.join(self.leaves(vector))
+
+
+def _is_equinox(node: Any) -> bool:
+    return "equinox" in sys.modules and isinstance(node, sys.modules["equinox"].Module)
 
 
 def _is_trained(leaf: Any) -> bool:

@@ -24,7 +24,7 @@ from lyapopt.dense.network import for_prediction
 from lyapopt.dense.trainer import compile_loop
 from lyapopt.sklearn.member import Member, Training, fitted_to_rows
 from lyapopt.sklearn.penalty import choose_alpha
-from lyapopt.sklearn.preparation import Scaling, distinct_rows
+from lyapopt.sklearn.preparation import Scaling, distinct_rows, split_repeats
 from lyapopt.study.runner import interruptibly, run_jobs, worker_count
 
 
@@ -166,6 +166,8 @@ class BaseMLP(BaseEstimator):
         if not self.early_stopping:
             return [(X, y, weights)]
         share = checks.real("validation_fraction", self.validation_fraction, 0, 1)
+        if parts := split_repeats(X, y, weights, share, self._seed):
+            return parts
         if share * len(X) <= 1:
             raise ValueError(f"early_stopping needs more rows than {len(X)}, or a larger validation_fraction")
         counts = np.unique(y, axis=0, return_counts=True)[1] if is_classifier(self) else np.zeros(1)

@@ -52,7 +52,7 @@ class Training:
         began = time.perf_counter()
         network = Network(self.net, self.data, self.cancel)
         run = start_run(self.rule, member.params, member.state, saved=self.keep_state)
-        before = run.point.steps
+        before, first_loss = run.point.steps, network.loss(member.params)
         losses, scores = list(member.losses), list(member.validation_scores)
         if self.validation is None:
             run = self._train(network, run, self.limits.max_steps, losses)
@@ -63,7 +63,7 @@ class Training:
         with np.errstate(all="ignore"):
             grad_norm = float(np.linalg.norm(gradient))
         row = outcome_row(status, run.point.steps - before, evals, loss, grad_norm, time.perf_counter() - began)
-        failed = status == Status.NON_FINITE or not loss <= 2 * run.point.first_loss
+        failed = status == Status.NON_FINITE or not loss <= 2 * first_loss
         # After early stopping the state describes a later point than `params`.
         state = export_state(self.rule, run) if self.keep_state and self.validation is None else None
         return Member(params.copy(), losses, scores, row, failed, state)

@@ -15,6 +15,7 @@ from lyapopt.dense.data import as_data
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import Network
 from lyapopt.dense.trainer import start_run, train
+from lyapopt.sklearn.preparation import split_repeats
 
 ALPHAS = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3)
 FIRST_ALPHA = 1.0
@@ -30,11 +31,12 @@ def choose_alpha(net: DenseNet, arrays: tuple[NDArray[Any], ...], seed: int, can
     X, y, weights = arrays
     if len(X) < (2 * FOLDS if net.loss == "squared" else LEAST_LABELS):
         return FIRST_ALPHA
-    splits = KFold(FOLDS, shuffle=True, random_state=seed).split(X)
-    folds = [
-        [(as_data(net, X[rows], y[rows], weights[rows]), weights[rows].sum()) for rows in split]
-        for split in itertools.islice(splits, -(-ENOUGH_HELD_OUT * FOLDS // len(X)))
-    ]
+    splits = itertools.islice(
+        KFold(FOLDS, shuffle=True, random_state=seed).split(X), -(-ENOUGH_HELD_OUT * FOLDS // len(X))
+    )
+    parts = split_repeats(X, y, weights, 1 / FOLDS, seed)
+    pairs = [parts] if parts else [[(X[rows], y[rows], weights[rows]) for rows in split] for split in splits]
+    folds = [[(as_data(net, *part), part[2].sum()) for part in pair] for pair in pairs]
     start, rule = net.initial_params(X.shape[1], y.shape[1], seed), QuasiNewton()
     limits = make_limits(None, None, TRIAL_STEPS, None, np.finfo(net.dtype).eps)
 

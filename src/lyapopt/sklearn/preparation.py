@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.preprocessing import StandardScaler
 
 _GRID = 2.0**26  # steps in one standard deviation
+_FEW_INPUTS = 50
 
 
 def distinct_rows(X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> tuple[NDArray[Any], ...]:
@@ -34,3 +35,16 @@ class Scaling(NamedTuple):
     def for_training(self, columns: NDArray[Any]) -> NDArray[Any]:
         """Without the last digits, which depend on the units."""
         return np.round(self.apply(columns) * _GRID) / _GRID if self.active else columns
+
+
+def split_repeats(X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any], share: float, seed: int) -> list[Any] | None:
+    """Rows to fit and rows to hold out, where a few inputs recur many times; otherwise None.
+
+    Holding out whole distinct rows would there hide every copy of a case, or of one of its labels.
+    """
+    inputs = 1 + np.diff(X, axis=0).any(axis=1).sum()  # the rows are sorted
+    if (weights % 1).any() or weights.sum() < 4 * inputs or (inputs > 0.9 * len(X) and inputs > _FEW_INPUTS):
+        return None
+    held = np.random.default_rng(seed).binomial(weights.astype(np.int64), share)
+    parts = [(X[part > 0], y[part > 0], part[part > 0].astype(float)) for part in (weights - held, held)]
+    return parts if all(len(part[0]) for part in parts) else None

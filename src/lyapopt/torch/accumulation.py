@@ -34,12 +34,13 @@ def open_unless_accumulating(objective: ClosureObjective, left: Marks, grad_out:
     planted = min((param for param, _ in found), key=lambda param: param.numel() or math.inf)
     planted.grad = torch.full_like(planted, math.nan)
     loss = objective.open(grad_out)
-    if loss is None or not grad_out.isnan().any():
+    survived = bool(grad_out.isnan().any())
+    if loss is None or (not survived and grad_out.any()):  # all zeros may be the planted tensor, cleared in place
         return loss
     objective.rewind()
     layout.clear_gradient()
     loss = objective.open(grad_out)
-    if objective.calls_backward and not grad_out.isnan().any():
+    if survived and objective.calls_backward and not grad_out.isnan().any():
         raise ValueError(
             "the params hold gradients from outside the closure, and it does not call zero_grad. For gradient "
             "accumulation (Lightning's accumulate_grad_batches), sum the chunks inside the closure, or use "

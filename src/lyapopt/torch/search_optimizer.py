@@ -93,7 +93,7 @@ class SearchOptimizer(torch.optim.Optimizer):
                 advance(f"loss {call.loss:.3e}")
                 return callback is not None and asks_to_stop(callback, None, call.rows, call.objective.nfev)
 
-            call = self._call(closure, limits, after_step if progress or callback is not None else None)
+            call = self._call(closure, limits, after_step)  # always, so that all ranks agree on whether to stop
         if not call.rows:
             raise ValueError("the closure returned None: it must return the loss")
         return Outcome(call.status, call.loss, len(call.rows) - 1, call.objective.nfev, History.from_rows(call.rows))

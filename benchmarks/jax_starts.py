@@ -16,15 +16,17 @@ from benchmarks.suite import jax_solvers
 from benchmarks.suite.tasks import CAP, all_tasks
 
 STARTS = 256
-TASKS = ("rosenbrock-2", "rosenbrock-20", "sonar", "iris", "diabetes")
+TASKS = ("rosenbrock-2", "rosenbrock-20", "sonar", "cancer-net")
+MOST_EVALS = 400
 
 
 def compare(task):
     fun, starts = jax_solvers.flat_loss(task), np.stack([task.flat_start(seed) for seed in range(STARTS)])
     peer_loop = jax_solvers.optax_with_search(optax.lbfgs())
-    # One start that ends in another minimum would keep a whole batch running to the cap. Leave those out.
-    alone = [jax.jit(lambda x, loop=loop: loop(fun, task.target, x)[1]) for loop in (jax_solvers.ours(), peer_loop)]
-    reached = np.array([[solve(start) <= task.target for start in starts] for solve in alone])
+    # One slow start would keep a whole vmap running. Leaving those out favours the peer.
+    alone = [jax.jit(lambda x, loop=loop: loop(fun, task.target, x)) for loop in (jax_solvers.ours(), peer_loop)]
+    evals, losses = np.array([[solve(start) for start in starts] for solve in alone]).transpose(2, 0, 1)
+    reached = (losses <= task.target) & (evals <= MOST_EVALS)
     starts = starts[reached.all(0)]
     options = {"gtol": 0, "target_loss": task.target, "max_evals": CAP}
 

@@ -138,7 +138,7 @@ def test_ten_calls_of_twenty_steps_equal_one_of_two_hundred(solve, method):
 
 @every_rule
 def test_the_path_equals_the_numpy_drivers(solve, method):
-    fun, start = transformed(rosenbrock, scale=1e-2), np.tile([-1.2, 1.0], 10)
+    fun, start = transformed(rosenbrock, scale=1e-2), np.random.default_rng(0).uniform(-1, 1, 20)
     ours, reference = (
         driver(fun, start, method=method, max_steps=30, gtol=0) for driver in (solve, FRONT_ENDS["numpy"])
     )

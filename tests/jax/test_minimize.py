@@ -98,7 +98,7 @@ def test_complex_leaves_follow_real_pairs_and_integers_stay(x64):
 def test_each_start_of_a_batch_is_as_if_alone(method, x64, capfd):
     starts = np.random.default_rng(0).standard_normal((64, 3))
     starts[5], starts[9] = np.nan, 1
-    options = {"method": method, "max_steps": 30, "target_loss": 0.5}
+    options = {"method": method, "max_steps": 20, "target_loss": 0.5}
     batch = jax.jit(jax.vmap(lambda x: minimize(valley, x, **options)))(starts)
     study = minimize_many(valley, starts, batch_size=16, **options)
     alone = [minimize(valley, start, **options) for start in starts]

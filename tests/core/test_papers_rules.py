@@ -119,8 +119,9 @@ def test_trials_per_step_are_bounded(kind, grow):
 @pytest.mark.parametrize("rule", [AdaptiveMomentum(grow=1.1), AdaptiveRMSProp()], ids=repr)
 def test_rates_of_convergence(rule):
     """Theorems 3.7 and 4.1: linear on a quadratic, and 1 / sqrt(n) on x^4."""
-    errors = [np.linalg.norm(it.x - 1) for it in path(quadratic, np.zeros(20), rule, 90)]
-    assert errors[89] < 0.3 * errors[59] < 0.3**2 * errors[29]
+    errors = np.array([np.linalg.norm(it.x - 1) for it in path(quadratic, np.zeros(20), rule, 1500)])
+    first, second, third = (np.flatnonzero(errors < level)[0] for level in (1e-2, 1e-6, 1e-10))
+    assert third - second < 2 * (second - first)
     errors = [abs(it.x[0]) for it in path(lambda x: (x[0] ** 4, 4 * x**3), [0.7], rule, 4000)]
     assert errors[3999] / errors[999] == pytest.approx(0.5, abs=0.05)
 

@@ -28,6 +28,11 @@ class Evidence:
     def having(self, *outcomes: str) -> list[float]:
         return [beta2 for beta2, outcome in self.outcomes.items() if outcome in outcomes]
 
+    @property
+    def diverging_among_good(self) -> list[float]:
+        good = self.having(TRAINS)
+        return [beta2 for beta2 in self.having(DIVERGES, UNCONFIRMED) if good and good[0] < beta2 < good[-1]]
+
     def _outcome(self, group: list[Run]) -> str:
         outcomes = [run.outcome for run in group if run.outcome != FAILED]
         if not outcomes:
@@ -44,7 +49,7 @@ class Evidence:
         good, bad = self.having(TRAINS), self.having(DIVERGES, UNCONFIRMED)
         if not good:
             return "none" if bad and len(bad) + len(self.having(FAILED)) == len(self.outcomes) else "inconclusive"
-        if any(good[0] < beta2 < good[-1] for beta2 in bad):
+        if self.diverging_among_good:
             return "inconclusive"
         if any(beta2 > good[-1] for beta2 in self.having(DIVERGES)):
             return "window"
@@ -56,7 +61,7 @@ class Evidence:
     def threshold(self) -> tuple[float, float] | None:
         """From the highest value that diverged again on a second seed, to the lowest that trains."""
         good = self.having(TRAINS)
-        if not good or any(good[0] < beta2 < good[-1] for beta2 in self.having(DIVERGES, UNCONFIRMED)):
+        if not good or self.diverging_among_good:
             return None
         below = [beta2 for beta2 in self.having(DIVERGES) if beta2 < good[0]]
         return (below[-1], good[0]) if below else None

@@ -60,7 +60,7 @@ def _confirm_divergence(evidence: Evidence) -> Jobs:
     if not good:
         return _repeat(evidence, bad[::-1], 2)
     below, above = [b for b in bad if b < good[0]], [b for b in bad if b > good[-1]]
-    return _repeat(evidence, below[-1:] + above[:1] + [b for b in bad if good[0] < b < good[-1]], 2)
+    return _repeat(evidence, below[-1:] + above[:1] + evidence.diverging_among_good, 2)
 
 
 def _bisect(evidence: Evidence) -> Jobs:

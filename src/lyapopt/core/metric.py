@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from lyapopt.core.ops import Array, Ops, Scalar, is_finite
+from lyapopt.core.ops import Array, Ops, Scalar, is_finite, ratio
 
 DECAY = 0.9
 LEAST_FLOOR, FIRST_FLOOR, MOST_FLOOR = 0.03, 0.15, 3.0
@@ -74,8 +74,3 @@ def next_gain(ops: Ops, gain: Scalar, bend: Scalar, change_sq: Scalar, move_sq: 
     measured = ratio(ops, bend, change_sq) ** (1.0 - lean) * ratio(ops, move_sq, bend) ** lean
     smoothed = ops.select(gain > 0, gain**SMOOTHING * measured ** (1.0 - SMOOTHING), measured)
     return ops.select((smoothed > 0) & is_finite(smoothed), smoothed, UNBENT_GROWTH * gain)
-
-
-def ratio(ops: Ops, top: Scalar, bottom: Scalar) -> Scalar:
-    """Zero where the bottom is."""
-    return top / ops.select(bottom > 0, bottom, math.inf)

@@ -53,3 +53,8 @@ def is_finite(value: Scalar) -> Scalar:
 def negate(condition: Scalar) -> Scalar:
     """`not` cannot be traced, and `~` is no negation on Python's booleans."""
     return condition ^ True
+
+
+def ratio(ops: Ops, top: Scalar, bottom: Scalar) -> Scalar:
+    """Zero where the bottom is not positive."""
+    return top / ops.select(bottom > 0, bottom, math.inf)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lyapopt.core import checks
 from lyapopt.core.metric import Metric, adapted, new_metric, with_diagonal
-from lyapopt.core.ops import Array, Ops, Scalar
+from lyapopt.core.ops import Array, Ops, Scalar, ratio
 from lyapopt.core.pairs import Pairs, add_pair, empty_pairs, project, solve
 from lyapopt.core.records import Trial
 from lyapopt.core.rule import Proposal, Rule
@@ -93,7 +93,7 @@ class QuasiNewton(Rule):
         norm, grad_norm = ops.sqrt(ops.dot(ascent, ascent)), ops.sqrt(ops.dot(grad, grad))
         length = ops.select(blind, ops.select(restart, first_radius, radius), ops.minimum(norm, radius))
         length = ops.maximum(length, LEAST_GAIN * grad_norm)
-        stretch = length / ops.select(norm > 0, norm, math.inf)
+        stretch = ratio(ops, length, norm)
         demand = ops.maximum(DISSIPATION * stretch * ops.dot(grad, ascent), LEAST_COSINE * grad_norm * length)
         return Curvature(pairs, metric, first_radius, radius, Direction(ascent, stretch, demand, restart), work)
 
@@ -103,8 +103,7 @@ class QuasiNewton(Rule):
 
     def retry_step(self, ops: Ops, step: Scalar, change: Scalar, slope: Scalar) -> Scalar:
         """To the bottom of the parabola through the trial, within a tenth and a half. Uphill, give up."""
-        excess = change - slope
-        bottom = -0.5 * slope / ops.select(excess > 0, excess, math.inf)
+        bottom = ratio(ops, -0.5 * slope, change - slope)
         return ops.select(slope < 0, step * ops.minimum(ops.maximum(bottom, 0.1), 0.5), 0.0)
 
     def commit(

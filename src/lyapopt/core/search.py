@@ -6,7 +6,7 @@ both and selects. docs/methods.md gives the reasons for the constants.
 
 import math
 
-from lyapopt.core.ops import Ops, Scalar, is_finite, negate
+from lyapopt.core.ops import Ops, Scalar, is_finite, negate, ratio
 from lyapopt.core.records import Limits, Point, Search, Trial
 from lyapopt.core.status import MAX_EVALS, NON_FINITE, PRECISION_FLOOR, RUNNING, SEARCH_FAILED
 from lyapopt.core.stopping import status_at
@@ -109,7 +109,7 @@ def after_acceptance(
     energy = trial.loss + trial.kinetic
     move_norm = ops.sqrt(trial.move_sq)
     # A gradient whose square underflows is not zero: the slope still bounds it from below.
-    least_norm = abs(trial.new_slope) / ops.select(move_norm > 0, move_norm, math.inf)
+    least_norm = ratio(ops, abs(trial.new_slope), move_norm)
     grad_norm = ops.select(trial.grad_sq > 0, ops.sqrt(trial.grad_sq), least_norm)
     no_record = (energy >= point.best_energy) & (grad_norm >= point.best_grad_norm)
     point = Point(

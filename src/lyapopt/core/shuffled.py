@@ -10,7 +10,7 @@ import warnings
 from typing import NamedTuple
 
 from lyapopt.core import checks
-from lyapopt.core.ops import Array, Ops, Scalar
+from lyapopt.core.ops import Array, Ops, Scalar, ratio
 
 UNCORRECTED = math.inf
 """As a step count, it turns the bias correction off."""
@@ -57,4 +57,9 @@ def shuffled_step(
     peak = ops.maximum(moments.peak, second) if rule.amsgrad else second
     square = peak * corrections[1]
     root = ops.sqrt(square + rule.eps) if rule.eps_in_sqrt else ops.sqrt(square) + rule.eps
-    return Moments(first, second, peak), lr * corrections[0] * first / ops.select(root > 0, root, math.inf)
+    return Moments(first, second, peak), ratio(ops, lr * corrections[0] * first, root)
+
+
+def descended(params: Array, descent: Array, lr: Scalar, weight_decay: Scalar) -> Array:
+    """The next parameters. The decay is decoupled, as in AdamW."""
+    return params * (1 - lr * weight_decay) - descent

@@ -71,7 +71,7 @@ class TracedOps:
     def _set(self, matrix: Array, index: Scalar, x: Array, axis: int) -> Array:
         index = jnp.where(self.writing, index, matrix.shape[axis])
         x = jnp.where(jnp.isfinite(x), x, 0)  # a forgotten row is still multiplied, by zero
-        return matrix.at[(slice(None),) * axis + (index,)].set(x, mode="drop", wrap_negative_indices=False)
+        return matrix.at[(slice(None),) * axis + (index,)].set(x, mode="drop")
 
 
 def like(template: Any, tree: Any) -> Any:

@@ -14,7 +14,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lyapopt.core import QuasiNewton, Rule, Status, checks
+from lyapopt.core import DEFAULT_METHOD, QuasiNewton, Rule, Status, checks
 from lyapopt.core.rule import as_rule
 from lyapopt.core.stopping import make_limits
 from lyapopt.dense.data import as_data, as_row_weights
@@ -65,7 +65,7 @@ class BaseMLP(BaseEstimator):
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
-        method: Rule | str = "quasi-newton",
+        method: Rule | str = DEFAULT_METHOD,
         n_starts: int = 1,
         n_jobs: int | None = None,
         standardize: bool = True,
@@ -120,7 +120,7 @@ class BaseMLP(BaseEstimator):
         X, y = validate_data(self, X, y, reset=not resuming, multi_output=True, accept_sparse="csr", dtype=np.float64)
         targets, loss = self._encode(y, resuming)
         weights = as_row_weights(sample_weight, X.shape[0])
-        X, targets, weights = distinct_rows(_dense(X), targets, weights)
+        X, targets, weights = distinct_rows(densified(X), targets, weights)
         if not resuming:
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             self._inputs = Scaling.fit(X, weights, self.standardize)
@@ -210,10 +210,10 @@ class BaseMLP(BaseEstimator):
         """Over the members, each of shape (rows, outputs)."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        network = for_prediction(self._net, np.ascontiguousarray(self._inputs.apply(_dense(X))), self.n_outputs_)
+        network = for_prediction(self._net, np.ascontiguousarray(self._inputs.apply(densified(X))), self.n_outputs_)
         outputs = np.stack([network.predict(member.params) for member in self._members if not member.failed])
         return outputs.mean(0) * self._outputs.scale + self._outputs.mean, outputs.std(0) * self._outputs.scale
 
 
-def _dense(X: Any) -> NDArray[Any]:
+def densified(X: Any) -> NDArray[Any]:
     return X.toarray() if issparse(X) else X

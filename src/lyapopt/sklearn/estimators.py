@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, column_or_1d
 
-from lyapopt.sklearn.base import BaseMLP
+from lyapopt.sklearn.base import BaseMLP, densified
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):
@@ -55,7 +54,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return self._binarizer.inverse_transform(probabilities)
 
     def _encode(self, y: Any, resuming: bool) -> tuple[NDArray[Any], str]:
-        y = y.toarray() if issparse(y) else y
+        y = densified(y)
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
         check_classification_targets(y)

@@ -47,7 +47,7 @@ class Layout:
                 view.zero_()
             else:
                 views.append(view)
-                grads.append(grad if grad.layout is torch.strided else grad.to_dense())
+                grads.append(as_dense(grad))
         if grads:
             torch._foreach_copy_(views, self._real(grads))
 
@@ -56,15 +56,21 @@ class Layout:
             param.grad = None
 
     def _real(self, tensors: list[Tensor]) -> list[Tensor]:
-        if not self._complex:
-            return tensors
-        return [torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor for tensor in tensors]
+        return list(map(as_real, tensors)) if self._complex else tensors
 
     def _split(self, vector: Tensor) -> list[Tensor]:
         if vector not in self._views:
             parts = vector.split([shape.numel() for shape in self._shapes])
             self._views[vector] = [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
         return self._views[vector]
+
+
+def as_real(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def as_dense(tensor: Tensor) -> Tensor:
+    return tensor if tensor.layout is torch.strided else tensor.to_dense()
 
 
 def signature(params: list[Tensor]) -> list[Any]:

@@ -15,9 +15,11 @@ from lyapopt.core.shuffled import (
     Shuffled,
     bias_corrections,
     checked,
+    descended,
     initial_moments,
     shuffled_step,
 )
+from lyapopt.torch.layout import as_dense, as_real
 from lyapopt.torch.ops import DeviceOps
 from lyapopt.torch.search_optimizer import Params
 
@@ -155,13 +157,9 @@ def _rule(group: dict[str, Any]) -> Shuffled:
     return Shuffled(beta1, beta2, group["eps"], group["amsgrad"], group["eps_in_sqrt"])
 
 
-def _real(tensor: Tensor) -> Tensor:
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
-
-
 def _wide_real(tensor: Tensor) -> Tensor:
     """Dense, with complex numbers as pairs, and half precision as float32: in bfloat16, 1 x 0.999 is 1."""
-    tensor = _real(tensor if tensor.layout is torch.strided else tensor.to_dense())
+    tensor = as_real(as_dense(tensor))
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
@@ -217,4 +215,4 @@ def _core_step(rule: Shuffled, group: dict[str, Any], param: Any, state: dict[st
     )
     for name in state.keys() & Moments._fields:
         state[name].copy_(getattr(new, name))
-    _real(param).copy_(_wide_real(param) * (1 - group["lr"] * group["weight_decay"]) - descent)
+    as_real(param).copy_(descended(_wide_real(param), descent, group["lr"], group["weight_decay"]))

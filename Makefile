@@ -18,5 +18,5 @@ test: .venv/installed
 
 .venv/installed: pyproject.toml constraints-dev.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints-dev.txt --editable ".[torch,jax,dev]"
+	.venv/bin/pip install --quiet --constraint constraints-dev.txt --editable ".[torch,jax,dask,images,dev]"
 	touch $@

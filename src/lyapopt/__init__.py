@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from lyapopt.beta2.finder import find_beta2
     from lyapopt.beta2.report import Beta2Report
     from lyapopt.dense.net import DenseNet
+    from lyapopt.load import load_study
+    from lyapopt.study.preparation import Preparation
     from lyapopt.study.study import Study
     from lyapopt.study.sweep import sweep
     from lyapopt.study.train import train_many
@@ -22,6 +24,7 @@ __all__ = [
     "Beta2Report",
     "DenseNet",
     "Momentum",
+    "Preparation",
     "QuasiNewton",
     "RMSProp",
     "Result",
@@ -29,6 +32,7 @@ __all__ = [
     "Status",
     "Study",
     "find_beta2",
+    "load_study",
     "minimize",
     "rescale_beta2",
     "scipy_method",
@@ -42,6 +46,8 @@ _LAZY_NAMES = {
     "find_beta2": "beta2.finder",
     "sweep": "study.sweep",
     "DenseNet": "dense.net",
+    "load_study": "load",
+    "Preparation": "study.preparation",
     "Study": "study.study",
     "train_many": "study.train",
 }

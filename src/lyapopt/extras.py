@@ -7,5 +7,5 @@ def require(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise ModuleNotFoundError(
-                f'lyapopt.{extra} needs {module}: in the lyapopt folder, run pip install ".[{extra}]"', name=module
+                f'this needs {module}: in a clone of lyapopt, run pip install ".[{extra}]"', name=module
             )

@@ -1,7 +1,7 @@
 """The search, for any framework."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from lyapopt.beta2.random_state import preserved_random_state
 from lyapopt.beta2.report import Beta2Report
 from lyapopt.beta2.runs import Run, Train, observe, record
 from lyapopt.core import checks
+from lyapopt.study.folder import Out
 from lyapopt.study.progress import progress_bar
 from lyapopt.study.runner import worker_count
-from lyapopt.study.sweep import sweep
+from lyapopt.study.sweep import sweeping
+from lyapopt.study.sweep_parts import Call
 
 USUAL_RUNS, SHARP_RUNS = 12, 24
 
@@ -28,6 +30,7 @@ def find_beta2(
     current: float | None = None,
     conditions: Mapping[str, Any] | None = None,
     n_jobs: int | None = 1,
+    out: Out = None,
     progress: bool | str = False,
 ) -> Beta2Report:
     """Find where training diverges, and which beta2 trains best, between 0 and 0.9999.
@@ -41,6 +44,7 @@ def find_beta2(
         current: your beta2. It is recommended unless another value beats it by more than seed noise.
         conditions: what the answer holds for, to be printed with it, such as {"lr": 1e-3, "batch size": 8}.
         n_jobs: runs at once, in processes.
+        out: a folder that keeps each finished run. A later search takes from it the runs that it needs.
 
     After Ctrl-C or an error, the exception carries the report so far as `lyapopt_result`.
     """
@@ -52,7 +56,12 @@ def find_beta2(
     def report() -> Beta2Report:
         return Beta2Report(Evidence(runs, seeds), current, dict(conditions or {}))
 
-    with preserved_random_state(), progress_bar(progress, max_runs) as advance:
+    details = {"seeds": seeds, "current": current, "conditions": dict(conditions or {})}
+    with (
+        preserved_random_state(),
+        sweeping(functools.partial(observe, train), n_jobs, "processes", out, "find_beta2", **details) as train_each,
+        progress_bar(progress, max_runs) as advance,
+    ):
         try:
             while True:
                 evidence = Evidence(runs, seeds)
@@ -62,7 +71,9 @@ def find_beta2(
                 jobs = jobs[: min(budget - len(runs), workers)]
                 if not jobs:
                     break
-                for run in _train_each(train, jobs, max((len(run.losses) for run in runs), default=0), workers):
+                horizon = max((len(run.losses) for run in runs), default=0)
+                calls = train_each([{"beta2": beta2, "seed": seed, "horizon": horizon} for beta2, seed in jobs])
+                for run in map(as_run, sorted(calls, key=lambda call: call.position)):
                     runs.append(run)
                     advance(f"beta2 {run.beta2:g} {run.outcome}")
                 if len(runs) >= min(len(SCREEN), budget) and all(run.outcome == FAILED for run in runs):
@@ -73,12 +84,13 @@ def find_beta2(
     return report()
 
 
-def _train_each(train: Train, jobs: list[tuple[float, int]], horizon: int, workers: int) -> list[Run]:
-    points = [{"beta2": beta2, "seed": seed} for beta2, seed in jobs]
-    table = sweep(functools.partial(observe, train, horizon), points, n_jobs=workers)
-    return [
-        Run(beta2, seed, FAILED, np.empty(0), error=row.error)
-        if row.failed
-        else record(beta2, seed, row.curves, row.stopped, horizon)
-        for (beta2, seed), row in zip(jobs, table.itertuples(), strict=True)
-    ]
+def as_run(call: Call) -> Run:
+    _, point, row = call
+    if row["failed"]:
+        return Run(point["beta2"], point["seed"], FAILED, np.empty(0), error=row["error"])
+    return record(point["beta2"], point["seed"], row["curves"], row["stopped"], point["horizon"])
+
+
+def saved_report(calls: Iterable[Call], seeds: int, current: float | None, conditions: dict[str, Any]) -> Beta2Report:
+    runs = {(run.beta2, run.seed): run for run in map(as_run, calls)}
+    return Beta2Report(Evidence(sorted(runs.values(), key=lambda run: run.seed), seeds), current, conditions)

@@ -1,10 +1,11 @@
 """Turn columns of text into numbers or categories, or say which cell is in the way."""
 
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
+
+from lyapopt.study.preparation import text_key
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", "."}
 _DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[ '\u2019](?=\d{3})|^'")
@@ -22,7 +23,7 @@ _NUMBER = {decimal: _pattern(decimal) for decimal in _MARKS}
 
 def parse_columns(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     """Float columns, and categorical ones with categories in order of appearance."""
-    cells = {name: table[name].map(_normalised) for name in table}
+    cells = {name: table[name].map(text_key) for name in table}
     readings = {name: {mark: _read(column, mark) for mark in _MARKS} for name, column in cells.items()}
     numeric = [name for name, both in readings.items() if (both["point"].notna() | both["comma"].notna()).mean() >= 0.5]
     # Cells that only one convention can read tell which the file uses.
@@ -43,10 +44,6 @@ def parse_columns(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
         else:
             parsed[name] = pd.Categorical(column, categories=column.unique())
     return pd.DataFrame(parsed, index=table.index)
-
-
-def _normalised(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", cell).casefold().replace("\u2212", "-").split())
 
 
 def _read(column: pd.Series, decimal: str) -> pd.Series:

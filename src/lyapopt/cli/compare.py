@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lyapopt.cli.output import check_plot_path, printable, save_plot, say, show_table
+from lyapopt.cli.output import Plot, check_plot_path, printable, save_plot, say, show_table
+from lyapopt.cli.running import Jobs, OutFolder, Scheduler, connected
 from lyapopt.core import Status
 from lyapopt.core.rule import RULES, as_rule
 
@@ -38,8 +39,10 @@ def compare(
     gtol: Annotated[float, Option(help="The gradient norm that counts as converged.")] = 1e-4,
     max_steps: Annotated[int, Option(min=1)] = 10_000,
     seed: Annotated[int, Option(min=0, help="Of the split and the starts.")] = 0,
-    n_jobs: Annotated[int, Option(help="Threads; -1 is one for each core.")] = -1,
-    plot: Annotated[Path, Option(help="Where to save the plot.")] = Path("lyapopt-compare.png"),
+    n_jobs: Jobs = -1,
+    out: OutFolder = None,
+    scheduler: Scheduler = None,
+    plot: Plot = Path("lyapopt-compare.png"),
 ) -> None:
     """Train a small network with several methods from many starts, and compare them."""
     # Imported here so that --help is quick.
@@ -47,31 +50,27 @@ def compare(
 
     from lyapopt import DenseNet, train_many
     from lyapopt.cli.problem import load_problem
+    from lyapopt.study.fingerprint import digest
+    from lyapopt.study.folder import group
     from lyapopt.study.plots import plot_histories
 
     check_plot_path(plot)
     rules = [as_rule(name) for name in method or RULES]
     problem = load_problem(data, target or [], drop or [], task, decimal, seed)
     net = DenseNet(tuple(hidden or [16]), activation, loss=problem.loss, l2=l2)
-    for line in problem.notes:
-        say(line)
+    say(*problem.notes)
     say(f"Network: hidden {'-'.join(map(str, net.hidden))}, {activation}, {net.loss} loss, l2 {l2:g}.")
 
-    studies = {
-        rule.name: train_many(
-            net,
-            *problem.train,
-            test=problem.test,
-            method=rule,
-            starts=starts,
-            seed=seed,
-            gtol=gtol,
-            max_steps=max_steps,
-            n_jobs=n_jobs,
-            progress=rule.name,
-        )
-        for rule in rules
-    }
+    options: dict[str, Any] = {"seed": seed, "gtol": gtol, "max_steps": max_steps}
+    settings = options | {"data": digest((problem.train, problem.test, problem.preparation)), "network": net}
+    options |= {"test": problem.test, "preparation": problem.preparation, "starts": starts, "n_jobs": n_jobs}
+    with connected(scheduler), group(out, "compare", settings) as member:
+        studies = {
+            rule.name: train_many(
+                net, *problem.train, method=rule, out=member(rule.name), progress=rule.name, **options
+            )
+            for rule in rules
+        }
     show_table(pd.DataFrame([_row(name, study) for name, study in studies.items()]))
     say(f"Medians of {starts} starts, ± half the interquartile range. Converged: gradient norm at most {gtol:g}.")
     for name in sorted({name for study in studies.values() for name in study.table["status"][~study.success]}):

@@ -1,15 +1,19 @@
 """Terminal output in which users' text stays text."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from typer import Option
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+
+Plot = Annotated[Path, Option(help="Where to save the plot.")]
 
 
 def printable(text: Any) -> str:
@@ -17,8 +21,8 @@ def printable(text: Any) -> str:
     return "".join(character if character.isprintable() else " " for character in str(text))
 
 
-def say(text: str) -> None:
-    print(printable(text), flush=True)
+def say(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", flush=True)
 
 
 def show_table(frame: "pd.DataFrame") -> None:

@@ -1,6 +1,6 @@
 """From a table to a training problem: choose the columns and the task, split, encode and scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 from lyapopt.cli.columns import parse_columns
-from lyapopt.cli.table_file import name_key, read_table
+from lyapopt.cli.table_file import read_table
+from lyapopt.study.preparation import Preparation, name_key
 
 BUILT_IN = ("breast-cancer", "diabetes", "digits", "iris", "wine")
 LEAST_ROWS = 8
@@ -26,6 +27,7 @@ class Problem:
     train: tuple[NDArray[Any], NDArray[Any]]
     test: tuple[NDArray[Any], NDArray[Any]]
     loss: str
+    preparation: Preparation
     notes: list[str]
 
 
@@ -52,19 +54,25 @@ def load_problem(
     if len(table) < LEAST_ROWS:
         raise ValueError(f"{data} has {len(table)} rows, and a split needs at least {LEAST_ROWS}")
 
-    y, loss, task_note = _targets(table[targets], task)
-    X, input_notes = _inputs(table.drop(columns=targets))
-    X_train, X_test, y_train, y_test = _split(X, y, loss, seed)
+    y, classes, task_note = _targets(table[targets], task)
+    loss = "squared" if not classes else "binary" if len(classes) == 2 else "softmax"
+    inputs, input_notes = _inputs(table.drop(columns=targets))
+    categories = {name: list(column.cat.categories) for name, column in inputs.items() if _is_text(column)}
+    preparation = Preparation(list(inputs), categories, targets=targets, classes=classes)
+    X_train, X_test, y_train, y_test = _split(preparation.inputs(inputs), y, loss, seed)
     scaler = StandardScaler().fit(X_train)
+    preparation = replace(preparation, input_mean=scaler.mean_, input_scale=scaler.scale_)
     if loss == "squared":
         target_scaler = StandardScaler().fit(y_train)
         y_train, y_test = target_scaler.transform(y_train), target_scaler.transform(y_test)
+        preparation = replace(preparation, output_mean=target_scaler.mean_, output_scale=target_scaler.scale_)
     scaled = "inputs and targets" if loss == "squared" else "inputs"
     split_note = f"Rows: {len(X_train)} to train, {len(X_test)} to test; {scaled} standardised on the training rows."
     return Problem(
         (scaler.transform(X_train), y_train),
         (scaler.transform(X_test), y_test),
         loss,
+        preparation,
         [task_note, *input_notes, split_note],
     )
 
@@ -85,7 +93,8 @@ def _is_text(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def _targets(table: pd.DataFrame, task: str | None) -> tuple[NDArray[Any], str, str]:
+def _targets(table: pd.DataFrame, task: str | None) -> tuple[NDArray[Any], list[Any], str]:
+    """The targets as numbers, the classes if it is a classification, and a note."""
     for name, column in table.items():
         if column.nunique() == 1:
             raise ValueError(f"the target {name!r} has only one class or value, so there is nothing to learn")
@@ -97,7 +106,7 @@ def _targets(table: pd.DataFrame, task: str | None) -> tuple[NDArray[Any], str, 
         is_label = _is_text(column) or column.nunique() == 2 or (few and (column % 1 == 0).all())
         task = "classification" if is_label else "regression"
     if task != "classification":
-        return table.to_numpy(float), "squared", f"Task: regression of {_listed(table.columns)}."
+        return table.to_numpy(float), [], f"Task: regression of {_listed(table.columns)}."
 
     codes, classes = pd.factorize(column)
     if table.shape[1] > 1:
@@ -105,12 +114,11 @@ def _targets(table: pd.DataFrame, task: str | None) -> tuple[NDArray[Any], str, 
     if len(classes) > min(MOST_CATEGORIES, len(column) / 2):
         raise ValueError(f"the target {name!r} has {len(classes)} classes in {len(column)} rows: too many to learn")
     note = f"Task: classification of {name} into {len(classes)} classes."
-    if len(classes) == 2:
-        return codes[:, None].astype(float), "binary", note
-    return np.eye(len(classes))[codes], "softmax", note
+    one_hot = np.eye(len(classes))[codes]
+    return one_hot[:, 1:] if len(classes) == 2 else one_hot, classes.tolist(), note
 
 
-def _inputs(table: pd.DataFrame) -> tuple[NDArray[Any], list[str]]:
+def _inputs(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     unused = {name: reason for name, column in table.items() if (reason := _why_unused(column))}
     table = table.drop(columns=list(unused))
     left_out = [f"Left out: {_listed(f'{name} ({reason})' for name, reason in unused.items())}."] if unused else []
@@ -119,7 +127,7 @@ def _inputs(table: pd.DataFrame) -> tuple[NDArray[Any], list[str]]:
     names = (
         f"{name} (text, {column.nunique()} values)" if _is_text(column) else name for name, column in table.items()
     )
-    return pd.get_dummies(table).to_numpy(float), [f"Inputs: {_listed(names)}.", *left_out]
+    return table, [f"Inputs: {_listed(names)}.", *left_out]
 
 
 def _why_unused(column: pd.Series) -> str:

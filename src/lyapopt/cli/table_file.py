@@ -2,7 +2,6 @@
 
 import csv
 import io
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -11,17 +10,14 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
+from lyapopt.study.preparation import name_key
+
 MOST_BYTES = 200 * 2**20
 _SAMPLE_ROWS = 200
 _SUMMARY_LABELS = {"total", "totals", "grand total", "subtotal", "sum"}
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
-
-
-def name_key(name: str) -> str:
-    """Names are the same if they differ only in case, spacing, or underscores for spaces."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def read_table(path: Path, targets: list[str]) -> pd.DataFrame:

@@ -1,10 +1,14 @@
 """The Sonar and Boston tables of Bensaid, Poette and Turpault."""
 
+from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.stats import binomtest, quantile_test
 
-from lyapopt import AdaptiveMomentum, AdaptiveRMSProp, DenseNet, Momentum, RMSProp, Rule, Study, train_many
+from lyapopt import AdaptiveMomentum, AdaptiveRMSProp, DenseNet, Momentum, QuasiNewton, RMSProp, Rule, Study, train_many
 from lyapopt.experiments.tabular_data import Split
 
 NETS = {"sonar": DenseNet((30,), "gelu", "sigmoid"), "boston": DenseNet((15, 15), "tanh")}
@@ -17,8 +21,9 @@ SETTINGS = {
     "Adaptive Momentum, friction 2": AdaptiveMomentum(2, grow=GROW),
     "Adaptive RMSProp, friction 1": AdaptiveRMSProp(1, grow=GROW),
     "Adaptive RMSProp, friction 10": AdaptiveRMSProp(10, grow=GROW),
+    "QuasiNewton": QuasiNewton(),
 }
-# In the order of SETTINGS: percent not converged, training figure, test figure, seconds.
+# In the order of SETTINGS, but for its last: percent not converged, training figure, test figure, seconds.
 PUBLISHED: dict[str, list[tuple[float, ...]]] = {
     "sonar": [
         (0, 100, 89, 174),
@@ -40,38 +45,54 @@ PUBLISHED: dict[str, list[tuple[float, ...]]] = {
     ],
 }
 EPS_VALUES = (1.0, 1e-1, 1e-2, 1e-4, 1e-7)
+CONFIDENCE = 0.95
+
+Train = Callable[[str, Rule], Study]
+"""Trains from every start, given a label and a rule."""
 
 
 def run_setting(name: str, split: Split, label: str, rule: Rule, **options: Any) -> Study:
-    """`options` are `train_many`'s: starts, max_steps, n_jobs."""
+    """`options` are `train_many`'s: starts, max_steps, n_jobs, out."""
     test = (split.X_test, split.y_test)
     return train_many(NETS[name], split.X, split.y, test=test, method=rule, gtol=1e-4, progress=label, **options)
 
 
-def comparison_table(name: str, split: Split, **options: Any) -> pd.DataFrame:
-    """Each cell is ours, then the paper's in brackets."""
-    rows = []
-    for (label, rule), published in zip(SETTINGS.items(), PUBLISHED[name], strict=True):
-        study = run_setting(name, split, label, rule, **options)
-        failed, train, test, seconds = published
-        everyone, converged = (part.median(numeric_only=True) for part in (study.table, study.table[study.success]))
-        row = {"method": label, "not converged %": f"{100 - 100 * study.success.mean():.1f} [{failed:g}]"}
+def median_with_interval(values: pd.Series, spec: str) -> str:
+    """The interval assumes no distribution. Fewer than six values give none."""
+    if values.empty:
+        return "none"
+    values = values.fillna(np.inf)
+    low, high = quantile_test(values.to_numpy(float)).confidence_interval(CONFIDENCE)
+    return f"{values.median():{spec}}" + (f" ({low:{spec}} to {high:{spec}})" if len(values) > 5 else "")
+
+
+def comparison_table(name: str, train: Train) -> tuple[pd.DataFrame, float]:
+    """Each cell is ours, its interval in parentheses and the paper's in brackets. Also the seconds of all starts."""
+    rows, total = [], 0.0
+    for (label, rule), published in zip_longest(SETTINGS.items(), PUBLISHED[name]):
+        study = train(label, rule)
+        table, total = study.table, total + study.table["seconds"].sum()
+        failed, fitted, test, seconds = (f" [{figure:g}]" for figure in published) if published else ("",) * 4
+        share = binomtest(int((~study.success).sum()), len(table))
+        low, high = share.proportion_ci(CONFIDENCE, "wilson")
+        row = {"method": label, "not converged %": f"{100 * share.statistic:.3g} ({100 * low:.2f} to {100 * high:.2f})"}
+        row["not converged %"] += failed
         if name == "sonar":
-            row["train %"] = f"{100 * everyone['train_accuracy']:.0f} [{train}]"
-            row["test %"] = f"{100 * everyone['test_accuracy']:.0f} [{test}]"
+            row["train %"] = median_with_interval(100 * table["train_accuracy"], ".1f") + fitted
+            row["test %"] = median_with_interval(100 * table["test_accuracy"], ".1f") + test
         else:
-            for title, column, figure in (("train loss", "loss", train), ("test loss", "test_loss", test)):
-                ours = f"{converged[column]:.1e}" if study.success.any() else "none"
-                row[f"{title}, converged"] = f"{ours} [{figure:.1e}]"
-                row[f"{title}, all"] = f"{everyone[column]:.1e}"
-        rows.append(row | {"steps": f"{everyone['steps']:,.0f}", "seconds": f"{everyone['seconds']:.2g} [{seconds}]"})
-    return pd.DataFrame(rows)
+            for title, column, figure in (("train loss", "loss", fitted), ("test loss", "test_loss", test)):
+                row[f"{title}, converged"] = median_with_interval(table[column][study.success], ".2e") + figure
+                row[f"{title}, all"] = f"{table[column].median():.2e}"
+        row["steps"] = median_with_interval(table["steps"], ",.0f")
+        rows.append(row | {"seconds": f"{table['seconds'].median():.2g}{seconds}"})
+    return pd.DataFrame(rows), total
 
 
-def eps_table(name: str, split: Split, **options: Any) -> pd.DataFrame:
+def eps_table(train: Train) -> pd.DataFrame:
     rows = []
     for eps in EPS_VALUES:
-        study = run_setting(name, split, f"eps {eps:g}", AdaptiveRMSProp(eps=eps, grow=GROW), **options)
+        study = train(f"eps {eps:g}", AdaptiveRMSProp(eps=eps, grow=GROW))
         median = study.summary()["median"]
         rows.append(
             {

@@ -1,6 +1,8 @@
 """Figure 1 of Shi et al. In Reddi's example the gradient is C once in C steps, and otherwise -1; x is in [-1, 1]."""
 
+import functools
 import math
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -34,11 +36,12 @@ def converges(period: int, betas: NDArray[Any], steps: int) -> NDArray[np.bool_]
     return mean_positions(cycle, "RMSprop", betas, 0.0, 100.0 * period, [3 * steps // 4, steps])[-1] + 1 < 0.01
 
 
-def phase_diagram(steps: int, n_jobs: int) -> NDArray[np.bool_]:
+def phase_diagram(steps: int, n_jobs: int, out: Path | None = None) -> NDArray[np.bool_]:
     """Of shape (PERIODS, BETAS)."""
     table = sweep(
-        lambda period: converges(period, BETAS, steps),
-        {"period": PERIODS},
+        functools.partial(converges, betas=BETAS),
+        {"period": PERIODS, "steps": [steps]},
+        out=out,
         n_jobs=n_jobs,
         prefer="threads",
         progress="Figure 1",

@@ -1,6 +1,7 @@
 """The outcomes in Table 1 of Shi et al. Nine gradients -(x - 10 a / 9), then one 10 (x - a): they sum to x."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -31,9 +32,11 @@ def path(a: float, method: str, beta2: float, ends: ArrayLike) -> NDArray[Any]:
     return mean_positions(cycle, method, [beta2], start, second_moment, ends)[:, 0]
 
 
-def run_all(steps: int, n_jobs: int) -> pd.DataFrame:
+def run_all(steps: int, n_jobs: int, out: Path | None = None) -> pd.DataFrame:
     ends = 10 * np.unique(np.geomspace(1, steps // 10, 120).round().astype(int))  # whole cycles
-    return sweep(lambda **run: {"steps": ends, "x": path(**run, ends=ends)}, RUNS, n_jobs=n_jobs, prefer="threads")
+    return sweep(
+        lambda **run: {"steps": ends, "x": path(**run, ends=ends)}, RUNS, n_jobs=n_jobs, prefer="threads", out=out
+    )
 
 
 def label(run: Any) -> str:

@@ -24,12 +24,16 @@ def load_split(name: str, folder: Path | None) -> Split:
     if folder is not None:
         parts = ("inputs_train", "outputs_train", "inputs_test", "outputs_test")
         return Split(*(np.loadtxt(folder / f"{name}_{part}.csv", delimiter=",", ndmin=2) for part in parts))
-    try:
-        X, y = fetch_openml(data_id=_OPENML_IDS[name], return_X_y=True, as_frame=True)
-    except OSError as error:
-        raise OSError(f"cannot download {name} from OpenML ({error}): pass --data FOLDER instead") from error
+    X, y = download(name, _OPENML_IDS[name], as_frame=True)
     prepare = prepare_sonar if name == "sonar" else prepare_boston
     return prepare(X.astype(float).to_numpy(), y.to_numpy())
+
+
+def download(name: str, openml_id: int, as_frame: bool) -> tuple[Any, Any]:
+    try:
+        return fetch_openml(data_id=openml_id, return_X_y=True, as_frame=as_frame)
+    except OSError as error:
+        raise OSError(f"cannot download {name} from OpenML ({error}): pass --data FOLDER instead") from error
 
 
 def prepare_sonar(X: NDArray[Any], labels: NDArray[Any]) -> Split:

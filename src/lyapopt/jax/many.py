@@ -20,7 +20,6 @@ from lyapopt.core.stopping import DEFAULT_MAX_STEPS
 from lyapopt.jax.loop import OPS, Carry, evaluate_and_begin, start_run, traced_limits, turn
 from lyapopt.jax.minimize import bind
 from lyapopt.jax.trees import Flattener, Split, split_params
-from lyapopt.outcome import History
 from lyapopt.study.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def minimize_many(
     The other arguments are those of `lyapopt.train_many`. `study.unflatten(study.params[i])` is a start's pytree.
     After Ctrl-C the exception carries the finished starts as `lyapopt_result`.
     """
-    from lyapopt.study.study import Study, outcome_row
+    from lyapopt.study.study import Finished, Study, outcome_row
 
     rule, limits = as_rule(method), traced_limits(gtol, target_loss, max_steps, max_evals)
     problem, stacked = Split.of((fun, args if isinstance(args, tuple) else (args,))), split_params(starts)
@@ -77,7 +76,7 @@ def minimize_many(
     lanes = jax.tree.map(lambda shape: jax.device_put(np.zeros(shape.shape, shape.dtype)), shapes)
     owners, waiting = np.full(width, -1), 0  # the start in each lane, and the first that has had none
     seconds = np.zeros(count)
-    done: dict[int, tuple[dict[str, Any], Any, Any]] = {}
+    done: dict[int, Finished] = {}
 
     def finished() -> Study:
         return Study.of(done, vectors[:0], rule, unflatten=Flattener(template).unflatten)
@@ -99,7 +98,7 @@ def minimize_many(
                 for lane in np.flatnonzero(busy & (status != RUNNING)):
                     start, rows = int(owners[lane]), history[lane]
                     row = outcome_row(*(column[lane].item() for column in (status, *figures, spent)))
-                    done[start] = row, params[lane].copy(), History.from_rows(rows[rows[:, 1] > 0])
+                    done[start] = Finished(row, params[lane].copy(), rows[rows[:, 1] > 0])
                     owners[lane] = -1
                     tick()
         except KeyboardInterrupt as error:

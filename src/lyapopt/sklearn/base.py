@@ -25,7 +25,7 @@ from lyapopt.dense.trainer import compile_loop
 from lyapopt.sklearn.member import Member, Training, fitted_to_rows
 from lyapopt.sklearn.penalty import choose_alpha
 from lyapopt.sklearn.preparation import Scaling, distinct_rows, split_repeats
-from lyapopt.study.runner import interruptibly, run_jobs, worker_count
+from lyapopt.study.runner import Runner, interruptibly, worker_count
 
 
 class BaseMLP(BaseEstimator):
@@ -157,7 +157,7 @@ class BaseMLP(BaseEstimator):
         held_out = validation[0] if validation else None
         training = Training(net, data, held_out, rule, limits, patience, self.warm_start, cancel)
         compile_loop(rule, net.dtype)
-        trained = interruptibly(lambda: dict(run_jobs(training, members, workers, prefer="threads")), cancel)
+        trained = interruptibly(lambda: dict(Runner(training, workers, "threads").run(members)), cancel)
         self._members: list[Member] = [trained[start] for start in range(starts)]
         self._net, self._layout = net, layout
         self._publish(*shape)

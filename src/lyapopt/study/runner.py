@@ -1,14 +1,19 @@
 """The one runner: independent jobs on joblib's current backend."""
 
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import joblib
+from joblib.parallel import get_active_backend
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+BATCH_SECONDS = 0.2
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -17,18 +22,66 @@ def worker_count(n_jobs: int | None) -> int:
     return joblib.effective_n_jobs(n_jobs)
 
 
-def run_jobs(
-    job: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int | None, prefer: str
-) -> Iterator[tuple[int, Outcome]]:
-    """Each item's position and outcome, as they finish. Items are drawn only a little ahead of the workers."""
-    if n_jobs == 1:  # joblib would do the same, at the cost of a short job
-        return enumerate(map(job, items))
-    parallel = joblib.Parallel(worker_count(n_jobs), prefer=prefer, return_as="generator_unordered")
-    return parallel(joblib.delayed(_numbered)(job, position, item) for position, item in enumerate(items))
+def on_cluster() -> bool:
+    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
 
 
-def _numbered(job: Callable[[Item], Outcome], position: int, item: Item) -> tuple[int, Outcome]:
-    return position, job(item)
+class Runner(Generic[Item, Outcome]):
+    """Under joblib's Dask backend every worker is used, whatever `n_jobs` is, and each gets `job` once."""
+
+    def __init__(self, job: Callable[[Item], Outcome], n_jobs: int | None, prefer: str) -> None:
+        self.job, self.workers, self.prefer = job, worker_count(n_jobs), prefer
+        self.cluster = None
+        if on_cluster():
+            from lyapopt.study.cluster import Cluster
+
+            self.cluster = Cluster(get_active_backend()[0], job)
+
+    def is_inline(self, items: int) -> bool:
+        """Whether that many items would run in the caller's own thread."""
+        return self.cluster is None and min(self.workers, items) <= 1
+
+    def run(self, items: Sequence[Item], batched: bool = True) -> Generator[tuple[int, Outcome], None, None]:
+        """Each item's position and outcome, as they finish. If `batched`, short jobs travel several at a time."""
+        if self.is_inline(len(items)) or not len(items):  # joblib would do the same, at the cost of a short job
+            yield from enumerate(map(self.job, items))
+            return
+        finished, busy = 0, 0.0
+
+        def batches() -> Iterator[_Batch]:
+            first = 0
+            while first < len(items):
+                fitting = int(BATCH_SECONDS * finished / busy) if batched and busy else 1
+                # No larger than the evidence for it, and small towards the end, so that the workers finish together.
+                size = max(1, min(fitting, finished, (len(items) - first) // (4 * self.workers)))
+                yield _Batch(first, items[first : first + size])
+                first += size
+
+        options = {"n_jobs": min(self.workers, len(items)), "prefer": self.prefer}
+        call, job = _run_batch, self.job
+        if self.cluster:
+            options, call, job = self.cluster.options(), self.cluster.confined(call), self.cluster.job
+        parallel = joblib.Parallel(**options, batch_size=1, return_as="generator_unordered")
+        results = parallel(joblib.delayed(call)(job, batch) for batch in batches())
+        try:
+            for first, outcomes, seconds in results:
+                busy, finished = busy + seconds, finished + len(outcomes)
+                yield from enumerate(outcomes, first)
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # that tasks were cancelled is no news here
+                results.close()
+
+
+class _Batch:
+    """Opaque to Dask, which would take a tuple for a task, and scatter an array to a worker that may die."""
+
+    def __init__(self, first: int, items: Sequence[Any]) -> None:
+        self.first, self.items = first, items
+
+
+def _run_batch(job: Callable[[Item], Outcome], batch: _Batch) -> tuple[int, list[Outcome], float]:
+    began = time.perf_counter()
+    return batch.first, [job(item) for item in batch.items], time.perf_counter() - began
 
 
 def interruptibly(work: Callable[[], Outcome], cancel: Any) -> Outcome:

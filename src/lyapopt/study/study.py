@@ -1,8 +1,8 @@
 """The results of many starts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from lyapopt.core import Rule, Status
 from lyapopt.outcome import History
+from lyapopt.study.preparation import Preparation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lyapopt.dense.net import DenseNet
 
-Finished = tuple[dict[str, Any], NDArray[Any], History]
-"""A start's row of the table, its parameters and its history."""
+
+class Finished(NamedTuple):
+    row: dict[str, Any]
+    params: NDArray[Any]
+    history: NDArray[Any]  # rows of HISTORY_COLUMNS
+    origin: int = 0  # a checksum of the initial parameters, where the caller gave them
 
 
 def outcome_row(status: int, steps: int, evals: int, loss: float, grad_norm: float, seconds: float) -> dict[str, Any]:
@@ -33,6 +38,7 @@ class Study:
         table: a row for each start: status, steps, evals, loss, grad_norm, seconds and scores.
         params: (starts, N). Layer by layer: the weights, of shape (inputs, units) and row-major, then the biases.
         histories: a thinned `History` for each start.
+        preparation: the names and scaling of the columns, which `predict` applies.
         unflatten: after `lyapopt.jax.minimize_many`, turns a row of `params` into the pytree.
     """
 
@@ -43,17 +49,18 @@ class Study:
     net: "DenseNet | None" = None
     inputs: int = 0
     outputs: int = 0
+    preparation: Preparation = field(default_factory=Preparation)
     unflatten: Callable[[Any], Any] | None = None
 
     @classmethod
     def of(cls, done: Mapping[int, Finished], no_params: NDArray[Any], method: Rule, **model: Any) -> "Study":
         """From the finished starts, by number. `no_params`, of shape (0, N), stands in if there are none."""
         order = sorted(done)
-        names = done[order[0]][0] if order else ()
-        columns = {name: np.array([done[start][0][name] for start in order]) for name in names}
+        runs = [done[start] for start in order]
+        columns = {name: np.array([run.row[name] for run in runs]) for name in (runs[0].row if runs else ())}
         table = pd.DataFrame(columns, index=pd.Index(np.array(order, int), name="start"), copy=False)
-        params = np.stack([done[start][1] for start in order]) if order else no_params
-        return cls(table, params, [done[start][2] for start in order], method, **model)
+        params = np.stack([run.params for run in runs]) if runs else no_params
+        return cls(table, params, [History.from_rows(run.history) for run in runs], method, **model)
 
     @property
     def success(self) -> NDArray[np.bool_]:
@@ -61,14 +68,19 @@ class Study:
         return np.array([Status[name.upper()].success for name in self.table.get("status", ())], bool)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Every start's outputs, of shape (starts, rows, outputs). Under a cross-entropy, probabilities."""
+        """Every start's outputs, of shape (starts, rows, outputs). Under a cross-entropy, probabilities.
+
+        If the study was trained on named columns, those of a DataFrame are matched by name.
+        """
         from lyapopt.dense.data import as_inputs
         from lyapopt.dense.network import for_prediction
 
         if self.net is None:
             raise ValueError("this study has no DenseNet: apply your own model to study.unflatten(study.params[i])")
-        network = for_prediction(self.net, as_inputs(self.net, X, self.inputs), self.outputs)
-        return np.stack([network.predict(params) for params in self.params])
+        if not len(self.params):
+            raise ValueError("this study has no finished start yet")
+        network = for_prediction(self.net, as_inputs(self.net, self.preparation.inputs(X), self.inputs), self.outputs)
+        return self.preparation.outputs(np.stack([network.predict(params) for params in self.params]))
 
     def summary(self) -> pd.DataFrame:
         """The median and quartiles of each numeric column, over all starts."""

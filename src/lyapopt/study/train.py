@@ -3,6 +3,8 @@
 import dataclasses
 import threading
 import time
+import zlib
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,14 @@ from lyapopt.dense.memory import require_memory
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import Network
 from lyapopt.dense.trainer import compile_loop, start_run, train
-from lyapopt.outcome import History
+from lyapopt.study import start_parts
+from lyapopt.study.fingerprint import digest
+from lyapopt.study.folder import Out, claimed
 from lyapopt.study.metrics import score, score_name
+from lyapopt.study.preparation import Preparation, column_names
 from lyapopt.study.progress import progress_bar
-from lyapopt.study.runner import interruptibly, run_jobs, worker_count
+from lyapopt.study.runner import Runner, interruptibly
+from lyapopt.study.store import recording
 from lyapopt.study.study import Finished, Study, outcome_row
 
 
@@ -38,7 +44,9 @@ def train_many(
     target_loss: float | None = None,
     sample_weight: ArrayLike | None = None,
     test: tuple[ArrayLike, ArrayLike] | None = None,
+    preparation: Preparation | None = None,
     n_jobs: int | None = -1,
+    out: Out = None,
     progress: bool | str = False,
 ) -> Study:
     """Train `net` on the whole of `X` and `y` from each start. The data are not rescaled.
@@ -48,9 +56,12 @@ def train_many(
         starts: how many to draw, or an array (k, N) of initial parameters. Start i is
             `net.initial_params(inputs, outputs, [seed, i])`, whatever the count and `n_jobs`.
         test: (X, y) to score each trained network on.
+        preparation: how you made `X` and `y` from raw rows, so that `Study.predict` takes raw rows. By default
+            the study keeps only the column names of a DataFrame.
+        out: a folder that keeps each finished start. A later call trains only those that are missing.
         progress: show a bar, with this label if it is text.
 
-    The stopping arguments are those of `lyapopt.minimize`, and hold for each start. After Ctrl-C the
+    The stopping arguments are those of `lyapopt.minimize`, and hold for each start. After Ctrl-C or an error the
     exception carries the finished starts as `lyapopt_result`.
     """
     if not isinstance(net, DenseNet):
@@ -59,41 +70,69 @@ def train_many(
         raise ValueError("test must be a pair (X, y)")
     rule = as_rule(method)
     limits = make_limits(gtol, target_loss, max_steps, max_evals, np.finfo(net.dtype).eps)
+    named = Preparation(column_names(X), targets=column_names(y))
     data = as_data(net, X, y, sample_weight)
-    test_data = None if test is None else as_data(net, *test, like=data)
-    shape = data.inputs.shape[1], data.targets.shape[1]
-    size, seed = net.size(*shape), checks.count("seed", seed, 0)
-
-    origins: Any
-    if np.ndim(starts) == 0:
-        origins = range(checks.count("starts", starts, 1))
-    else:
-        origins = as_numbers("starts", starts, net.dtype, finite=False)
-        if origins.ndim != 2 or origins.shape[1] != size or not len(origins):
-            raise ValueError(f"starts must be a count or have shape (k, {size}), got {origins.shape}")
-    require_memory(rule, size, net.dtype, len(origins), worker_count(n_jobs))
+    test_data = None
+    if test is not None:
+        test_data = as_data(net, named.inputs(test[0]), Preparation(named.targets).inputs(test[1]), like=data)
+    inputs, outputs = data.inputs.shape[1], data.targets.shape[1]
+    size, seed = net.size(inputs, outputs), checks.count("seed", seed, 0)
+    origins = _origins(starts, size, net.dtype)
+    model = {"net": net, "inputs": inputs, "outputs": outputs, "preparation": preparation or named}
 
     job = _StartJob(net, data, test_data, rule, limits, seed)
+    runner = Runner(job, n_jobs, prefer="threads")
+    require_memory(rule, size, net.dtype, len(origins), 0 if runner.cluster else runner.workers)
     done: dict[int, Finished] = {}
 
     def finished() -> Study:
-        return Study.of(done, np.empty((0, size), net.dtype), rule, net=net, inputs=shape[0], outputs=shape[1])
+        wanted = {start: run for start, run in done.items() if start < len(origins)}
+        return Study.of(wanted, np.empty((0, size), net.dtype), rule, **model)
 
-    compile_loop(rule, net.dtype)  # here, where Ctrl-C reaches it and no start is charged for it
-    outcomes = run_jobs(job, origins, min(worker_count(n_jobs), len(origins)), prefer="threads")
-    with progress_bar(progress, len(origins)) as advance:
+    try:
+        with ExitStack() as stack:
+            folder = None
+            if out is not None:
+                settings = job.settings() | {"columns": digest(model["preparation"])}
+                settings["seed"] = seed if isinstance(origins, range) else "none: the starts were given"
+                folder = stack.enter_context(claimed(out, "train_many", settings, start_parts.describe(rule, **model)))
+                done = folder.runs(start_parts.unpack)
+                for start, run in done.items():
+                    if start < len(origins) and run.origin != _checksum(origins[start]):
+                        done = {}
+                        raise ValueError(f"{out} belongs to other starts: row {start} differs. Use another folder.")
+            add = stack.enter_context(recording(folder, done, start_parts.pack))
+            missing = [start for start in range(len(origins)) if start not in done]
+            if missing and not runner.cluster:
+                compile_loop(rule, net.dtype)  # here, where Ctrl-C reaches it
+            advance = stack.enter_context(progress_bar(progress, len(origins), len(origins) - len(missing)))
+            outcomes = stack.enter_context(closing(runner.run([origins[start] for start in missing])))
+            stack.callback(job.cancel.fill, 1)
 
-        def collect() -> None:
-            for start, outcome in outcomes:
-                done[start] = outcome
-                advance()
+            def collect() -> None:
+                for position, outcome in outcomes:
+                    add(missing[position], outcome)
+                    advance()
 
-        try:
-            interruptibly(collect, job.cancel)
-        except KeyboardInterrupt as error:
-            vars(error)["lyapopt_result"] = finished()
-            raise
+            interruptibly(collect, job.cancel) if runner.is_inline(len(missing)) else collect()
+    except BaseException as error:
+        vars(error)["lyapopt_result"] = finished()
+        raise
     return finished()
+
+
+def _origins(starts: Any, size: int, dtype: str) -> Any:
+    """A number for each start to be drawn, or a row for each one given."""
+    if np.ndim(starts) == 0:
+        return range(checks.count("starts", starts, 1))
+    origins = as_numbers("starts", starts, dtype, finite=False)
+    if origins.ndim != 2 or origins.shape[1] != size or not len(origins):
+        raise ValueError(f"starts must be a count or have shape (k, {size}), got {origins.shape}")
+    return origins
+
+
+def _checksum(origin: int | NDArray[Any]) -> int:
+    return 0 if isinstance(origin, int) else zlib.crc32(origin.tobytes())
 
 
 class _StartJob:
@@ -108,11 +147,25 @@ class _StartJob:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.net, self.data, self.test, self.rule, self.limits, self.seed)
 
+    def settings(self) -> dict[str, Any]:
+        """All that a start's result depends on, but for its origin."""
+        fields = {f"net.{name}": value for name, value in dataclasses.asdict(self.net).items()}
+        fields |= {"method": self.rule.name} | {f"method.{n}": v for n, v in dataclasses.asdict(self.rule).items()}
+        data = {
+            "X": self.data.inputs,
+            "y": self.data.targets,
+            "sample_weight": self.data.row_weights,
+            "test": self.test,
+        }
+        return fields | self.limits._asdict() | {name: digest(value) for name, value in data.items()}
+
     def __call__(self, origin: int | NDArray[Any]) -> Finished:
         if not hasattr(self._local, "train"):
+            compile_loop(self.rule, self.net.dtype)  # in a worker process, no start is charged for it
             self._local.train = Network(self.net, self.data, self.cancel)
             self._local.test = self.test and Network(dataclasses.replace(self.net, l2=0), self.test, self.cancel)
         network, test = self._local.train, self._local.test
+        checksum = _checksum(origin)
         if isinstance(origin, int):
             shape = self.data.inputs.shape[1], self.data.targets.shape[1]
             origin = self.net.initial_params(*shape, [self.seed, origin])
@@ -126,4 +179,4 @@ class _StartJob:
             row[f"test_{self.score_name}"] = score(self.score_name, test, run.params)
         if self.cancel[0]:
             raise KeyboardInterrupt
-        return row, run.params, History.from_rows(history)
+        return Finished(row, run.params, history, checksum)

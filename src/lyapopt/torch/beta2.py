@@ -42,7 +42,7 @@ def find_beta2(
         make_optimizer: `make_optimizer(params)`, as in your own run: its beta2 is taken as `current`, and is then
             replaced. Or `make_optimizer(params, beta2)`.
         make_scheduler: `make_scheduler(optimizer)`. It steps after each `interval`, "epoch" or "step".
-        search: passed on to `lyapopt.find_beta2`: seeds, max_runs, current, n_jobs, progress.
+        search: passed on to `lyapopt.find_beta2`: seeds, max_runs, current, n_jobs, out, progress.
     """
     from lyapopt.beta2.finder import find_beta2
     from lyapopt.beta2.random_state import preserved_random_state

@@ -1,4 +1,4 @@
-"""The core's operations inside compiled code. Scalars are float64 whatever the vectors are."""
+"""The core's operations inside compiled code. Arrays are borrowed. Scalars are float64 whatever the vectors are."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from lyapopt.core.ops import Array
 from lyapopt.dense import vector_products
 from lyapopt.dense.bridge import Compiled
-from lyapopt.dense.pointers import advanced, data_of
+from lyapopt.dense.pointers import advanced
 from lyapopt.dense.simd import copy, elementwise
 
 _add = elementwise(lambda x, y: (x + y,))
@@ -43,29 +43,29 @@ class CompiledOps(Compiled):
     scale = multiply
 
     def dot(self, x: Array, y: Array) -> float:
-        return 1.0 * vector_products.dot(len(x), data_of(x), data_of(y))
+        return 1.0 * vector_products.dot(len(x), x.data, y.data)
 
     def matvec(self, matrix: Array, x: Array, rows: int, out: Array) -> Array:
         if rows == 0:
             copy(len(out), (0.0, out))
-        vector_products.matvec(rows, len(x), data_of(matrix), data_of(x), data_of(out))
+        vector_products.matvec(rows, len(x), matrix.data, x.data, out.data)
         return out
 
     def vecmat(self, x: Array, matrix: Array, rows: int, out: Array) -> Array:
-        vector_products.vecmat(rows, len(out), data_of(x), data_of(matrix), data_of(out))
+        vector_products.vecmat(rows, len(out), x.data, matrix.data, out.data)
         return out
 
     def set_row(self, matrix: Array, index: int, x: Array, factor: float) -> Array:
-        _multiply(len(x), (x, factor, advanced(data_of(matrix), index * len(x))))
+        _multiply(len(x), (x, factor, advanced(matrix.data, index * len(x))))
         return matrix
 
     def set_column(self, matrix: Array, index: int, x: Array) -> Array:
         for row in range(len(x)):
-            matrix[row, index] = x[row]
+            matrix.data[row * len(x) + index] = x.data[row]  # it is square
         return matrix
 
     def set_entry(self, x: Array, index: int, value: float) -> Array:
-        x[index] = value
+        x.data[index] = value
         return x
 
     def sqrt(self, value: float) -> float:

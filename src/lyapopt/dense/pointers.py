@@ -26,14 +26,6 @@ def at(typing_context: Any, like: Any, address: Any) -> Any:
 
 
 @intrinsic
-def data_of(typing_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
-
-    return types.CPointer(array.dtype)(array), generate
-
-
-@intrinsic
 def zero_of(typing_context: Any, pointer: Any) -> Any:
     return pointer.dtype(pointer), lambda context, *_: context.get_constant(pointer.dtype, 0)
 
@@ -55,13 +47,8 @@ def call_network(typing_context: Any, function: Any, job: Any, params: Any, out:
     """Call the network kernel by its address, so that it is compiled once and not into every rule's loop."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, job_address, params_array, out_array, task_code = arguments
-        operands = [
-            builder.inttoptr(job_address, ir.IntType(8).as_pointer()),
-            context.make_array(params)(context, builder, params_array).data,
-            context.make_array(out)(context, builder, out_array).data,
-            task_code,
-        ]
+        address, job_address, *rest = arguments
+        operands = [builder.inttoptr(job_address, ir.IntType(8).as_pointer()), *rest]
         kind = ir.FunctionType(ir.DoubleType(), [operand.type for operand in operands])
         return builder.call(builder.inttoptr(address, kind.as_pointer()), operands)
 

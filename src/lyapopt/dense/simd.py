@@ -15,6 +15,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from lyapopt.dense.borrowed import Borrowed
+
 
 def _register_bytes() -> int:
     features = config.CPU_FEATURES
@@ -134,7 +136,7 @@ class Lanes:
 def elementwise(formula: Callable[..., tuple[Lanes, ...]], outputs: int = 1) -> Any:
     """A compiled `kernel(size, (*inputs, *outputs))` that applies `formula` to each element.
 
-    Operands are pointers or contiguous arrays; an input may be a scalar, or one of the outputs.
+    Operands are pointers or borrowed arrays; an input may be a scalar, or one of the outputs.
     """
 
     def kernel(typing_context: Any, size: Any, operands: Any) -> Any:
@@ -142,8 +144,8 @@ def elementwise(formula: Callable[..., tuple[Lanes, ...]], outputs: int = 1) -> 
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             def lower(kind: Any, value: Any) -> Any:
-                if isinstance(kind, types.Array):
-                    return context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, Borrowed):
+                    return cgutils.create_struct_proxy(kind)(context, builder, value=value).data
                 return value if isinstance(kind, types.CPointer) else context.cast(builder, value, kind, dtype)
 
             values = list(map(lower, operands, cgutils.unpack_tuple(builder, arguments[1])))

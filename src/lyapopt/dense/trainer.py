@@ -15,6 +15,7 @@ from lyapopt.core.run import HISTORY_COLUMNS, THINNED, Run, history_row, new_run
 from lyapopt.core.state import restore_state
 from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
+from lyapopt.dense.borrowed import borrowing
 from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.compilation import OPTIONS, announced, keyed_on_sources
 from lyapopt.dense.kernel import network_kernel
@@ -24,7 +25,7 @@ from lyapopt.dense.ops import CompiledOps
 from lyapopt.dense.pointers import call_network
 from lyapopt.numpy_ops import NumpyOps
 
-_ROWS_PER_CALL = 512
+_ROWS_PER_CALL, _COLUMNS = 512, len(HISTORY_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class _Objective(Compiled):
 
     def value(self, params: Any, grad_out: Any) -> float:
         task = FORWARD | BACKWARD if self.gradient_is_free else FORWARD
-        return call_network(self.kernel, self.job, params, grad_out, task)
+        return call_network(self.kernel, self.job, params.data, grad_out.data, task)
 
     def gradient(self, params: Any, grad_out: Any) -> Any:
         if not self.gradient_is_free:
-            call_network(self.kernel, self.job, params, grad_out, BACKWARD)
+            call_network(self.kernel, self.job, params.data, grad_out.data, BACKWARD)
         return grad_out
 
 
@@ -72,7 +73,7 @@ def _advance(
         steps, stopped = run.point.steps, run.search.status != RUNNING
         if steps > recorded and (stopped or steps >= recorded * spacing):
             for column, value in enumerate(history_row(ops, run)):
-                rows[written, column] = value
+                rows.data[written * _COLUMNS + column] = value
             written, recorded = written + 1, steps
         if stopped or written == len(rows):
             return run, written
@@ -105,14 +106,14 @@ def compile_loop(rule: Rule, dtype: str) -> Any:
     limits = make_limits(None, None, None, None, 0.0)
     example = (_OPS, rule, _Objective(0, 0, True), limits, run, True, THINNED, np.empty((1, 1)))
     with announced():
-        return _dispatcher.compile(tuple(numba.typeof(argument) for argument in example))
+        return _dispatcher.compile(tuple(borrowing(numba.typeof(argument)) for argument in example))
 
 
 def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float = THINNED) -> tuple[Run, NDArray[Any]]:
     """Start or resume `run` and take it to a stop, without the GIL. Returns it with its rows of history."""
     objective = _Objective(network.kernel.address, network.job_address, not network.keeps_rows)
     loop = compile_loop(rule, network.net.dtype)
-    buffer = np.empty((_ROWS_PER_CALL, len(HISTORY_COLUMNS)))
+    buffer = np.empty((_ROWS_PER_CALL, _COLUMNS))
     parts: list[NDArray[Any]] = []
     while not parts or run.search.status == RUNNING:
         run, written = loop(_OPS, rule, objective, limits, run, not parts, spacing, buffer)

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test
+.PHONY: demo docs test test-install
 
 demo: .venv-demo/installed
 	.venv-demo/bin/lyapopt compare
@@ -20,3 +20,9 @@ test: .venv/installed
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --constraint constraints-dev.txt --editable ".[torch,jax,dask,images,dev]"
 	touch $@
+
+docs: .venv/installed
+	.venv/bin/mkdocs build --strict
+
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh

@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 # `select` evaluates both arms, so a division must not raise.
 OPTIONS: dict[str, Any] = {"error_model": "numpy"}
@@ -23,11 +24,15 @@ def helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
-def keyed_on_sources(function: Any) -> Any:
+def cached(compiler: Callable[..., Any], function: Any, **options: Any) -> Any:
     """Numba's cache watches only a function's own file. It files by name, so put every source in the name."""
     renamed = FunctionType(function.__code__, function.__globals__)
     renamed.__qualname__ = f"{function.__qualname__}_{_source_digest()}"
-    return renamed
+    try:
+        can_cache = bool(FunctionCache(renamed).cache_path)
+    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
+        can_cache = False
+    return compiler(cache=can_cache, **OPTIONS, **options)(renamed)
 
 
 @functools.cache
@@ -43,7 +48,10 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.spoken:
             self.spoken = True
-            print("lyapopt: compiling for this machine. It takes some seconds, and is cached.", file=sys.stderr)
+            print(
+                "lyapopt: compiling for this machine. It takes some seconds, and is cached if possible.",
+                file=sys.stderr,
+            )
 
     def on_end(self, ended: Any) -> None:
         """Nothing to add."""

@@ -10,7 +10,7 @@ from numba import types
 
 from lyapopt.dense import single_unit
 from lyapopt.dense.activations import activate
-from lyapopt.dense.compilation import OPTIONS, announced, helper, keyed_on_sources
+from lyapopt.dense.compilation import announced, cached, helper
 from lyapopt.dense.layout import BACKWARD, FORWARD, JOB, LAYER, PREDICT, SPARE_ROWS
 from lyapopt.dense.losses import tile_loss
 from lyapopt.dense.pointers import advanced, at, is_set
@@ -173,4 +173,4 @@ def network_kernel(dtype: np.dtype[Any]) -> Any:
     vector = types.CPointer(numba.from_dtype(dtype))
     signature = types.float64(types.voidptr, vector, vector, types.intp)
     with announced():
-        return numba.cfunc(signature, cache=True, **OPTIONS)(keyed_on_sources(evaluate))
+        return cached(functools.partial(numba.cfunc, signature), evaluate)

@@ -11,6 +11,7 @@ from lyapopt.core.rule import Rule
 from lyapopt.core.run import new_run
 
 _KERNEL_COPIES = 3  # packed weights, their transpose, and the gradient
+_RECORD_BYTES = 8_000  # a start's row of the table, and a typical history
 
 
 class _Counter:
@@ -31,6 +32,7 @@ def require_memory(rule: Rule, size: int, dtype: Any, starts: int, workers: int)
     zero = np.zeros(1, dtype)
     new_run(counter, rule, np.broadcast_to(zero, (size,)))
     needed = zero.itemsize * (2 * starts * size + min(workers, starts) * (counter.elements + _KERNEL_COPIES * size))
+    needed += starts * _RECORD_BYTES
     if needed > (total := psutil.virtual_memory().total):
         raise MemoryError(
             f"{starts:,} starts of {size:,} parameters need {needed / 2**30:,.1f} GiB, and this machine has "

@@ -17,7 +17,7 @@ from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
 from lyapopt.dense.borrowed import borrowing
 from lyapopt.dense.bridge import Compiled
-from lyapopt.dense.compilation import OPTIONS, announced, keyed_on_sources
+from lyapopt.dense.compilation import announced, cached
 from lyapopt.dense.kernel import network_kernel
 from lyapopt.dense.layout import BACKWARD, FORWARD
 from lyapopt.dense.network import Network, aligned
@@ -80,7 +80,7 @@ def _advance(
         run = take_step(ops, rule, objective, limits, run)
 
 
-_dispatcher = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(keyed_on_sources(_advance))
+_dispatcher = cached(numba.njit, _advance, nogil=True, no_cfunc_wrapper=True)
 _OPS = CompiledOps()
 
 

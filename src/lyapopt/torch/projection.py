@@ -99,6 +99,7 @@ def project_paths(
             unchanged.restore_generators()
             unchanged.restore_buffers()
     finally:
+        unchanged.restore_generators()
         unchanged.restore_buffers()
         with torch.no_grad():
             layout.write(original)

@@ -6,8 +6,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
+from unittest import mock
 
 import pytest
+
+from lyapopt.core.rule import RULES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,7 +27,18 @@ def test_a_page(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "example"})
+    example = ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", example)
+    with mock.patch.dict(RULES):
+        exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), vars(example))
+
+
+def test_the_site_builds_strictly_and_describes_every_public_name(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path], cwd=ROOT, check=True)
+    reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
+    packages = map(importlib.import_module, ("lyapopt", "lyapopt.sklearn", "lyapopt.torch", "lyapopt.jax"))
+    names = [f"{package.__name__}.{name}" for package in packages for name in package.__all__]
+    assert [name for name in names if name not in reference] == []
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -17,7 +17,7 @@ from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
 from lyapopt.dense.borrowed import borrowing
 from lyapopt.dense.bridge import Compiled
-from lyapopt.dense.compilation import announced, cached
+from lyapopt.dense.compilation import OPTIONS, announced, cached
 from lyapopt.dense.kernel import network_kernel
 from lyapopt.dense.layout import BACKWARD, FORWARD
 from lyapopt.dense.network import Network, aligned
@@ -81,6 +81,8 @@ def _advance(
 
 
 _dispatcher = cached(numba.njit, _advance, nogil=True, no_cfunc_wrapper=True)
+# The cache would not notice an edit to a rule from outside the package.
+_uncached_dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(_advance)
 _OPS = CompiledOps()
 
 
@@ -105,8 +107,9 @@ def compile_loop(rule: Rule, dtype: str) -> Any:
     run = start_run(rule, np.zeros(1, dtype))
     limits = make_limits(None, None, None, None, 0.0)
     example = (_OPS, rule, _Objective(0, 0, True), limits, run, True, THINNED, np.empty((1, 1)))
+    dispatcher = _dispatcher if type(rule).__module__.startswith("lyapopt.core.") else _uncached_dispatcher
     with announced():
-        return _dispatcher.compile(tuple(borrowing(numba.typeof(argument)) for argument in example))
+        return dispatcher.compile(tuple(borrowing(numba.typeof(argument)) for argument in example))
 
 
 def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float = THINNED) -> tuple[Run, NDArray[Any]]:

@@ -21,8 +21,8 @@ import pandas as pd, matplotlib.pyplot as plt
 from sklearn.neural_network import MLPRegressor
 X = pd.read_csv("table.csv")
 y = X.pop("y")
-for seed in range(8):
-    MLPRegressor(16, activation="tanh", solver="lbfgs", max_iter=100, tol=0, random_state=seed).fit(X, y)
+for _ in range(8):
+    MLPRegressor(hidden_layer_sizes=16, activation="tanh", solver="lbfgs", max_iter=100, tol=0).fit(X, y)
 plt.subplots(1, 3)[0].savefig("plot.png")
 """
 

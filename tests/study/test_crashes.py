@@ -94,6 +94,11 @@ def test_the_finder_and_the_command_run_there(client, tmp_path):
     assert load_study(tmp_path / "runs")["quasi-newton"].success.all()
 
 
+def test_a_result_that_cannot_travel_is_an_error(client):
+    with joblib.parallel_config(backend="dask"), pytest.raises(ChildProcessError, match="cannot pickle"):
+        sweep(lambda a: threading.Lock(), {"a": [0]})
+
+
 def test_a_run_that_keeps_killing_its_worker_ends_the_sweep(client):
-    with joblib.parallel_config(backend="dask"), pytest.raises(ConnectionError, match="KilledWorker"):
+    with joblib.parallel_config(backend="dask"), pytest.raises(ChildProcessError, match="KilledWorker"):
         sweep(lambda a: os.kill(os.getpid(), signal.SIGKILL), {"a": [0]})

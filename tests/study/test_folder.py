@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lyapopt import DenseNet, QuasiNewton, load_study, sweep
+from lyapopt import DenseNet, Preparation, QuasiNewton, load_study, sweep
 from tests.study.common import NET, X, Y, assert_same, contents, train
 
 
@@ -176,6 +176,15 @@ def test_columns_are_matched_by_name(tmp_path):
         loaded.predict(frame.rename(columns={"depth": "height"}))
     with pytest.raises(ValueError, match="the 3 columns"):
         loaded.predict(X[:, :2])
+
+
+def test_a_preparation_of_ones_own_keeps_the_names(tmp_path):
+    raw = pd.DataFrame(3 * X + 1, columns=["a", 0, "c"])
+    scaling = Preparation(input_mean=[1] * 3, input_scale=[3] * 3, output_mean=[5], output_scale=[2])
+    train(tmp_path, X=pd.DataFrame(X, columns=raw.columns), preparation=scaling)
+    assert load_study(tmp_path).predict(raw.iloc[:, ::-1]) == pytest.approx(2 * train().predict(X) + 5)
+    with pytest.raises(ValueError, match="same length"):
+        Preparation(input_mean=[1])
 
 
 def test_format_1_opens_whole():

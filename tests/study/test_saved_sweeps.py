@@ -1,8 +1,10 @@
 import functools
 import json
+import re
 import subprocess
 import sys
 import time
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -89,16 +91,45 @@ def test_other_code_or_data_is_refused_until_the_user_vouches_for_it(tmp_path, f
         sweep(second, {"a": [1]}, out=tmp_path)
     assert contents(tmp_path) == before
     manifest = json.loads((tmp_path / "study.json").read_text())
-    manifest["settings"][named] = None
+    del manifest["settings"][named]
     (tmp_path / "study.json").write_text(json.dumps(manifest))
     assert len(sweep(second, {"a": [1, 2]}, out=tmp_path)) == 2
     with pytest.raises(ValueError, match=named):
         sweep(first, {"a": [1]}, out=tmp_path)
 
 
+def test_a_variable_that_the_calls_change_is_still_checked(tmp_path):
+    config = {"epochs": 1}
+
+    def fn(lr):
+        config["lr"] = lr
+        return lr * config["epochs"]
+
+    sweep(fn, {"lr": [1]}, out=tmp_path)
+    sweep(fn, {"lr": [1, 2]}, out=tmp_path)
+    del config["lr"]  # as a new process would find it
+    sweep(fn, {"lr": [3]}, out=tmp_path)
+    config["epochs"] = 2
+    with pytest.raises(ValueError, match="variable config"):
+        sweep(fn, {"lr": [1]}, out=tmp_path)
+
+
+def test_a_function_that_never_worked_may_be_corrected(tmp_path):
+    assert sweep(lambda a: a / 0, {"a": [1]}, out=tmp_path)["failed"].all()
+    assert sweep(lambda a: a / 2, {"a": [1]}, out=tmp_path)["result"].tolist() == [0.5]
+
+
+def test_an_archive_of_arrays_counts_by_its_content(tmp_path):
+    for name, value in (("a", 1), ("b", 1), ("c", 2)):
+        np.savez(tmp_path / name, x=value)
+    a, b, c = (digest(np.load(tmp_path / f"{name}.npz")) for name in "abc")
+    assert a == b != c
+
+
 def test_digests_tell_models_and_data_apart():
     import optax
     import torch
+    from scipy.stats import norm
     from sklearn.linear_model import Ridge
 
     def values():
@@ -106,6 +137,14 @@ def test_digests_tell_models_and_data_apart():
         for size in (1, 2):
             yield from (optax.adam(size), Ridge(size), torch.nn.Linear(2, 2), torch.nn.Dropout(size / 4))
             yield from (torch.utils.data.TensorDataset(torch.full((2,), size)), pd.DataFrame({str(size): ["a"]}))
+            yield from (norm(size), np.random.default_rng(size), torch.Generator().manual_seed(size), deque([size]))
+            yield from (pd.Series([0], index=[size]), type("Config", (), {"lr": size, "__module__": __name__})())
+            yield from (
+                [size, torch.nn.UninitializedParameter()],
+                torch.empty(size, device="meta"),
+                re.compile(str(size)),
+            )
+            yield eval(f"lambda: dict(key{size}=0)")
             yield from (np.array(size, "datetime64[D]")[None], torch.full((1,), size, dtype=torch.bfloat16))
 
     digests = [digest(value) for value in values()]
@@ -119,8 +158,13 @@ from sklearn.linear_model import Ridge
 log, lock, names, data, model = logging.getLogger(), threading.Lock(), {"a", "b", "c"}, np.ones(3), Ridge()
 class Scale:
     def of(self, a): return a * data.sum()
+from os import environ
+from scipy.stats import norm
+import torch
+torch.manual_seed(0)
+environ["JOB"], debug, others = sys.argv[2], sys.argv[2], [norm(1), torch.nn.Linear(2, 2), np.random.default_rng(0)]
 def fn(a):
-    with lock: log.debug(names, model), print(a)
+    with lock: log.debug(names, model, environ, others), print(a)
     return Scale().of(a) + ("a" in {"x", "y", "z"})
 lyapopt.sweep(fn, {"a": range(int(sys.argv[2]))}, out=sys.argv[1])
 """

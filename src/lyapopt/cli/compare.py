@@ -62,7 +62,7 @@ def compare(
     say(f"Network: hidden {'-'.join(map(str, net.hidden))}, {activation}, {net.loss} loss, l2 {l2:g}.")
 
     options: dict[str, Any] = {"seed": seed, "gtol": gtol, "max_steps": max_steps}
-    settings = options | {"data": digest((problem.train, problem.test, problem.preparation)), "network": net}
+    settings = options | {"data": digest((problem.train, problem.test, vars(problem.preparation))), "network": net}
     options |= {"test": problem.test, "preparation": problem.preparation, "starts": starts, "n_jobs": n_jobs}
     with connected(scheduler), group(out, "compare", settings) as member:
         studies = {

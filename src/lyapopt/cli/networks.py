@@ -90,6 +90,7 @@ def gan(
     experiment, pictures, protocol = _set_up("gan", "cifar10", data, preset, images, epochs=epochs, seeds=seeds)
     from lyapopt.experiments.frechet import MODEL, load_weights
 
+    say("The batch size, rate and three seeds are the paper's. The epochs, beta2 values and distance are our choice.")
     weights = load_weights(features)
     with connected(scheduler):
         runs = experiment.run(pictures, weights, protocol, n_jobs=n_jobs, out=out)

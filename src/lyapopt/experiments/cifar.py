@@ -67,7 +67,7 @@ TABLE_3 = _published(
 def train(
     data: Images, batch: int, optimizer: str, seed: int, images: int, epochs: int, width: int, batch_norm: bool
 ) -> dict[str, Any]:
-    sample = data.at_most(images, images)
+    sample = data.at_most(images, len(data.y_test))
     parts = {"train": as_tensors(*sample[:2]), "test": as_tensors(*sample[2:])}
     torch.manual_seed(seed)
     # The authors' script leaves the network in evaluation mode, where batch norm normalises nothing.
@@ -88,7 +88,7 @@ def run(data: Images, protocol: Protocol, batch_norm: bool, **options: Any) -> p
     shared = {"images": protocol.images, "epochs": protocol.epochs, "width": protocol.width, "batch_norm": batch_norm}
     grid = itertools.product(protocol.batch_sizes, [*map(str, protocol.beta2_values), "SGD"], range(protocol.seeds))
     points = [{"batch": batch, "optimizer": optimizer, "seed": seed} | shared for batch, optimizer, seed in grid]
-    return run_grid(functools.partial(train, data), points, progress="CIFAR-10 runs", **options)
+    return run_grid(functools.partial(train, data=data), points, progress="CIFAR-10 runs", **options)
 
 
 def accuracies(runs: pd.DataFrame, when: str) -> pd.DataFrame:

@@ -95,7 +95,7 @@ def run(data: Images, weights: dict[str, NDArray[Any]], protocol: Protocol, **op
     shared = {name: value for name, value in asdict(protocol).items() if name not in ("seeds", "beta2_values")}
     grid = [*itertools.product(protocol.beta2_values, range(protocol.seeds)), (None, 0)]
     points = [{"beta2": beta2, "seed": seed} | shared for beta2, seed in grid]
-    return run_grid(functools.partial(train, data, weights), points, progress="GAN runs", **options)
+    return run_grid(functools.partial(train, data=data, weights=weights), points, progress="GAN runs", **options)
 
 
 def _by_label(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -118,7 +118,7 @@ def verdicts(runs: pd.DataFrame) -> list[str]:
     smallest, *_, largest = (group for _, group in runs.groupby("beta2")["distance"])
     apart = len(smallest) > 1 and smallest.min() > largest.max()
     return [
-        f"Small beta2 does worse, every seed of the smallest against every seed of the largest: "
+        "Small beta2 does worse, every seed of the smallest against every seed of the largest: "
         f"{'shown' if apart else 'not shown'}.",
         "The threshold rises as the batch shrinks: not tested, since this experiment has one batch size.",
     ]

@@ -39,7 +39,7 @@ def network() -> nn.Module:
 
 
 def train(data: Images, beta2: float, images: int, epochs: int) -> dict[str, Any]:
-    sample = data.at_most(images, images)
+    sample = data.at_most(images, len(data.y_test))
     torch.manual_seed(0)
     model = network()
     path, losses = [snapshot(model)], []
@@ -52,7 +52,7 @@ def train(data: Images, beta2: float, images: int, epochs: int) -> dict[str, Any
 
 def run(data: Images, protocol: Protocol, **options: Any) -> pd.DataFrame:
     points = [{"beta2": beta2, "images": protocol.images, "epochs": protocol.epochs} for beta2 in protocol.beta2_values]
-    return run_grid(functools.partial(train, data), points, progress="MNIST runs", **options)
+    return run_grid(functools.partial(train, data=data), points, progress="MNIST runs", **options)
 
 
 def _has_risen(losses: Any) -> bool:

@@ -37,10 +37,10 @@ class Cluster:
         return functools.partial(_in_one_thread, call)
 
 
-def _in_one_thread(call: Callable[..., Any], *arguments: Any) -> Any:
+def _in_one_thread(call: Callable[..., Any], *arguments: Any) -> bytes:
     """A job that starts a study of its own keeps it in its worker's slot."""
     with joblib.parallel_config(backend="sequential"):
-        return call(*arguments)
+        return cloudpickle.dumps(call(*arguments))  # here, since Dask would only log a result that it cannot send
 
 
 class _Backend(DaskDistributedBackend):
@@ -55,5 +55,5 @@ class _Backend(DaskDistributedBackend):
 
     def retrieve_result_callback(self, out: Any) -> Any:
         if isinstance(out, BaseException):
-            raise ConnectionError(f"the cluster could not finish a run. {type(out).__name__}: {out}") from out
-        return super().retrieve_result_callback(out)
+            raise ChildProcessError(f"the cluster could not finish a run. {type(out).__name__}: {out}") from out
+        return [pickle.loads(result) for result in super().retrieve_result_callback(out)]

@@ -1,11 +1,13 @@
 """Digests of data and functions that are the same in every process, to tell one study from another."""
 
 import contextlib
-import dataclasses
+import copyreg
+import dis
 import enum
 import functools
 import hashlib
-import numbers
+import os
+import random
 import re
 import site
 import sys
@@ -19,8 +21,11 @@ import numpy as np
 import pandas as pd
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_OWN_FOLDER = os.path.join(Path(__file__).parents[1], "")
 _ADDRESS = re.compile("0x[0-9a-fA-F]+")
-_OWN_FOLDER = str(Path(__file__).parents[1])
+# These differ in every process, and libraries' objects refer to them.
+_AMBIENT = (os.environ, vars(random)["_inst"], np.random.mtrand._rand)
+_PLAIN = (type(None), int, float, complex, str, bytes, range, PurePath, enum.Enum, np.dtype)
 
 
 def digest(value: Any) -> str:
@@ -47,11 +52,15 @@ def _is_users(file: str | None) -> bool:
     return file is not None and not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<frozen"))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
+    """Those of nested functions too. They hold no comment, docstring or line number."""
+    for instruction in dis.get_instructions(code):
+        # Python 3.11's dis does not look up the constant that holds a call's keywords.
+        operand = code.co_consts[instruction.arg or 0] if instruction.opcode in dis.hasconst else instruction.argval
+        if isinstance(operand, CodeType):
+            yield from _instructions(operand)
+        elif instruction.opname not in ("NOP", "EXTENDED_ARG"):
+            yield instruction.opname, operand
 
 
 class _Walk:
@@ -60,53 +69,68 @@ class _Walk:
         self._seen: dict[int, tuple[Any, str]] = {}  # holding each value keeps its id from being reused
 
     def digest(self, value: Any) -> str:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if value is None or isinstance(value, numbers.Number | str | bytes | range | PurePath | enum.Enum | np.dtype):
+        kind = type(value)
+        if issubclass(kind, np.generic):
+            return _hashed(value.item())
+        if issubclass(kind, _PLAIN):
             return _hashed(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, "cycle"
-            self._seen[id(value)] = value, _hashed(type(value).__name__, *self._contents(value))
+            contents: list[Any] = []
+            try:
+                contents = self._contents(value)
+            except Exception:  # a lock, a file, a lazy tensor: it has no state to give
+                with contextlib.suppress(Exception):
+                    contents = [_ADDRESS.sub("", repr(value))]
+            self._seen[id(value)] = value, _hashed(*self._class(kind), *contents)
         return self._seen[id(value)][1]
 
     def _contents(self, value: Any) -> list[Any]:
+        if any(value is ambient for ambient in _AMBIENT):
+            return []
         match value:
             case list() | tuple():
                 return [self.digest(item) for item in value]
             case set() | frozenset():
                 return sorted(map(self.digest, value))
-            case dict():
+            case Mapping():
                 return sorted(self.digest(key) + self.digest(item) for key, item in list(value.items()))
+            case ModuleType():
+                return [value.__name__]
             case pd.DataFrame() | pd.Series():
-                frame = pd.DataFrame(value)
-                return [self.digest([(name, column.to_numpy()) for name, column in frame.items()])]
-            case CodeType():
-                return [value.co_code, value.co_names, self.digest(value.co_consts)]
+                columns = [(name, column.to_numpy()) for name, column in pd.DataFrame(value).items()]
+                return [self.digest([value.index.to_numpy(), columns])]
             case FunctionType():
                 return self._function(value)
             case MethodType():
-                return [self.digest(value.__func__), self.digest(value.__self__)]
+                return [self.digest((value.__func__, value.__self__))]
             case functools.partial():
                 self._note(value.keywords)
-                return [self.digest(value.func), self.digest(value.args), sorted(value.keywords)]
+                return [self.digest((value.func, value.args)), sorted(value.keywords)]
+            case property() | functools.cached_property():
+                return [self.digest(value.fget if isinstance(value, property) else value.func)]
             case type():
-                members = (getattr(member, "__func__", member) for member in vars(value).values())
-                methods = [m for m in members if isinstance(m, FunctionType) and _is_users(m.__code__.co_filename)]
-                return [value.__qualname__, self.digest([value.__bases__, methods] if methods else None)]
-            case ModuleType():
-                return [value.__name__]
+                return self._class(value)
         if hasattr(type(value), "__array__"):
             return self._array(value)
-        return self._object(value)
+        if isinstance(value, classmethod) or (callable(value) and hasattr(value, "__wrapped__")):  # jitted or cached
+            return [self.digest(value.__wrapped__)]
+        return self._state(value)
+
+    def _class(self, kind: type) -> list[Any]:
+        if kind.__module__ != "__main__" and not _is_users(getattr(sys.modules.get(kind.__module__), "__file__", None)):
+            return [kind.__name__]
+        if id(kind.__mro__) not in self._seen:
+            self._seen[id(kind.__mro__)] = kind, "cycle"
+            members = {name: m for name, m in vars(kind).items() if not name.startswith("__") or callable(m)}
+            self._seen[id(kind.__mro__)] = kind, self.digest((kind.__bases__, members))
+        return [kind.__name__, self._seen[id(kind.__mro__)][1]]
 
     def _array(self, value: Any) -> list[Any]:
         if hasattr(value, "detach"):  # a tensor may be on a device, sparse, or of a type that NumPy lacks
             value = value.detach().cpu().to_dense()
             value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
-        try:
-            array = np.asarray(value)
-        except TypeError:  # a JAX key
-            return [repr(value)]
+        array = np.asarray(value)
         if array.dtype.hasobject:
             return [self.digest(array.tolist())]
         return [array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1)]
@@ -118,32 +142,27 @@ class _Walk:
                 read[name] = cell.cell_contents
         if not _is_users(code.co_filename):
             return [function.__qualname__, self.digest(read)]
-        names = list(dict.fromkeys(_names(code)))
-        read |= {name: function.__globals__[name] for name in names if name in function.__globals__}
+        steps = list(_instructions(code))
+        scope = function.__globals__
+        read |= {name: scope[name] for step, name in steps if step in ("LOAD_GLOBAL", "LOAD_NAME") and name in scope}
+        attributes = [name for step, name in steps if step in ("LOAD_ATTR", "LOAD_METHOD")]
         for prefix, module in list(read.items()):
-            if isinstance(module, ModuleType) and _is_users(vars(module).get("__file__")):
-                read |= {f"{prefix}.{name}": vars(module)[name] for name in names if name in vars(module)}
+            if type(module) is ModuleType and _is_users(vars(module).get("__file__")):
+                read |= {f"{prefix}.{name}": vars(module)[name] for name in attributes if name in vars(module)}
         self._note(read)
-        return [self.digest((code, function.__defaults__, function.__kwdefaults__))]
+        return [self.digest((steps, code.co_varnames, function.__defaults__, function.__kwdefaults__))]
 
-    def _object(self, value: Any) -> list[Any]:
-        """Records, data sets and models count by their attributes; loggers, files and the like by their repr."""
-        kind, attributes = type(value), getattr(value, "__dict__", {})
-        if dataclasses.is_dataclass(value):
-            attributes = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-        elif "__wrapped__" in attributes:  # jitted or cached
-            attributes = {"function": attributes["__wrapped__"]}
-        elif not (
-            any(hasattr(kind, name) for name in ("__len__", "state_dict", "get_params"))
-            or kind.__name__.endswith("Namespace")
-            or kind.__module__ == "__main__"
-            or _is_users(getattr(sys.modules.get(kind.__module__), "__file__", None))
-        ):
-            return [_ADDRESS.sub("", repr(value))]
-        if callable(value) and not hasattr(kind, "state_dict"):
-            self._note(attributes)
-            return [self.digest(kind)]
-        return [self.digest(kind), self.digest(attributes)]
+    def _state(self, value: Any) -> list[Any]:
+        """What a copy of it would be built from."""
+        reduce = copyreg.dispatch_table.get(type(value))
+        recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+        if isinstance(recipe, str):
+            return [recipe]
+        _, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
+        if callable(value) and isinstance(state, dict) and not hasattr(value, "state_dict"):
+            self._note(state)
+            state = None
+        return [self.digest((arguments, state, list(items or ()), list(pairs or ())))]
 
     def _note(self, variables: Mapping[str, Any]) -> None:
         for name, value in variables.items():

@@ -25,7 +25,7 @@ Out = str | os.PathLike[str] | None
 class Folder:
     def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
         self.path, self.manifest = path, manifest
-        self._damaged: list[Path] = []
+        self.damaged: list[Path] = []
         self._last_part = max((number for number, _ in self._parts()), default=0)
 
     @classmethod
@@ -57,7 +57,7 @@ class Folder:
             except MemoryError:
                 raise
             except Exception as error:  # a damaged archive can raise almost anything
-                self._damaged.append(path)
+                self.damaged.append(path)
                 warnings.warn(f"{path} is damaged ({error}), so its runs count as missing", stacklevel=2)
         return runs
 
@@ -68,8 +68,8 @@ class Folder:
             np.savez(file, **members)
 
     def set_damaged_parts_aside(self) -> None:
-        while self._damaged:
-            path = self._damaged.pop()
+        while self.damaged:
+            path = self.damaged.pop()
             path.replace(path.with_suffix(".damaged"))
 
     def save_manifest(self) -> None:
@@ -95,23 +95,29 @@ class Folder:
 
 
 @contextmanager
-def claimed(out: Any, kind: str, settings: Mapping[str, Any], details: Mapping[str, Any]) -> Iterator[Folder]:
-    """Lock a folder that is new, or belongs to these settings. `details` are kept, but may differ between calls."""
+def claimed(
+    out: Any,
+    kind: str,
+    settings: Mapping[str, Any],
+    details: Mapping[str, Any],
+    has_results: Callable[[Folder], bool] = lambda folder: True,
+) -> Iterator[Folder]:
+    """Lock a folder that is new, has no results, or belongs to these settings. `details` may differ between calls."""
     import filelock
 
     if not isinstance(out, str | os.PathLike) or not os.fspath(out):
         raise ValueError(f"out must be the path of a folder, got {out!r}")
     path = Path(out).expanduser().absolute()  # a run may change the working directory
     as_text = {name: str(value) for name, value in settings.items()}
-    wanted = {"kind": kind, "settings": as_text, "details": json.loads(json.dumps(dict(details), default=str))}
-    _study_id(path, wanted)  # before the lock, which is a file too
+    _identity(path, kind, as_text, has_results)  # before the lock, which is a file too
     path.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(path / LOCK).acquire(timeout=0)
     except filelock.Timeout:
         raise BlockingIOError(f"another process is writing to {path}: wait for it, or use another folder") from None
     with lock:
-        yield Folder(path, {"format": FORMAT, "version": VERSION, "id": _study_id(path, wanted)} | wanted)
+        manifest = {"format": FORMAT, "version": VERSION, "kind": kind} | _identity(path, kind, as_text, has_results)
+        yield Folder(path, manifest | {"details": json.loads(json.dumps(dict(details), default=str))})
 
 
 @contextmanager
@@ -125,27 +131,29 @@ def group(out: Out, kind: str, settings: Mapping[str, Any]) -> Iterator[Callable
         yield lambda label: folder.path / "-".join(re.findall(r"[\w.]+", label.lower()))
 
 
-def _study_id(path: Path, wanted: dict[str, Any]) -> str:
+def _identity(path: Path, kind: str, settings: dict[str, str], has_results: Callable[[Folder], bool]) -> dict[str, Any]:
+    """The manifest's id and settings. A saved setting is a value, a list of values to accept, or null for any."""
     if not (path / MANIFEST).exists():
         if path.exists() and not path.is_dir():
             raise NotADirectoryError(f"{path} is a file, and a study needs a folder")
         if any(file.name != LOCK and not file.name.startswith(".") for file in path.glob("*")):
             raise FileExistsError(f"{path} is not empty and has no {MANIFEST}: use a new or empty folder")
-        return uuid.uuid4().hex
-    saved = Folder.read(path).manifest
-    if saved["kind"] != wanted["kind"]:
-        raise ValueError(f"{path} belongs to {saved['kind']}, not to {wanted['kind']}: use another folder")
+        return {"id": uuid.uuid4().hex, "settings": settings}
+    folder = Folder.read(path)
+    if folder.manifest["kind"] != kind:
+        raise ValueError(f"{path} belongs to {folder.manifest['kind']}, not to {kind}: use another folder")
+    saved = settings | folder.manifest["settings"]
     differences = [
-        f"{name} ({old} there, {new} here)"
-        for name, new in wanted["settings"].items()
-        if (old := saved["settings"].get(name)) not in (None, new)
+        f"{name} ({saved[name]} there, {new} here)"
+        for name, new in settings.items()
+        if saved[name] is not None and new not in np.ravel(saved[name]).tolist()
     ]
-    if differences:
+    if differences and (has_results(folder) or folder.damaged):
         raise ValueError(
             f"{path} belongs to other data or settings: {'; '.join(differences)}. Use another folder. "
-            f"If a difference cannot change the results, set that entry of its {MANIFEST} to null."
+            f"If a difference cannot change the results, delete that entry from its {MANIFEST}."
         )
-    return saved["id"]
+    return {"id": folder.manifest["id"], "settings": settings if differences else saved}
 
 
 @contextmanager

@@ -23,9 +23,14 @@ def name_key(name: str) -> str:
 
 
 def column_names(table: Any) -> list[str]:
-    """As in scikit-learn, only text counts as a name. Repeated names identify nothing."""
-    names = list(getattr(table, "columns", ()))
-    return names if all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else []
+    """Columns that are only numbered, or that repeat a name, count as unnamed."""
+    names = list(_named_columns(table))
+    return names if len(names) == len(getattr(table, "columns", ())) else []
+
+
+def _named_columns(table: Any) -> dict[str, Any]:
+    labels = list(getattr(table, "columns", ()))
+    return {str(label): label for label in labels} if any(isinstance(label, str) for label in labels) else {}
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,9 @@ class Preparation:
         for name, values in vars(self).items():
             if name != "categories":  # plain lists, as JSON gives them back
                 object.__setattr__(self, name, np.ravel(values).tolist())
+        for side in ("input", "output"):
+            if len(getattr(self, f"{side}_mean")) != len(getattr(self, f"{side}_scale")):
+                raise ValueError(f"{side}_mean and {side}_scale must have the same length")
 
     def inputs(self, X: Any) -> Any:
         """Named columns are matched by name, and others among them ignored. Unnamed ones are taken in order."""
@@ -68,19 +76,24 @@ class Preparation:
         return outputs * self.output_scale + self.output_mean if self.output_scale else outputs
 
     def _raw_columns(self, X: Any) -> dict[str, Any]:
-        if given := [name for name in getattr(X, "columns", ()) if isinstance(name, str)]:
-            return {name: X[self._match(name, given)] for name in self.columns}
+        if labels := _named_columns(X):
+            given = list(map(str, X.columns))
+            return {name: X[labels[self._match(name, given)]] for name in self.columns}
         cells = np.asarray(X, object if self.categories else None)
         cells = cells[:, None] if cells.ndim == len(self.columns) == 1 else cells
         if cells.ndim != 2 or cells.shape[1] != len(self.columns):
-            raise ValueError(f"X must have the {len(self.columns)} columns {self.columns}, got shape {cells.shape}")
+            raise ValueError(
+                f"the rows must have the {len(self.columns)} columns {self.columns}, got shape {cells.shape}"
+            )
         return dict(zip(self.columns, cells.T, strict=True))
 
     def _match(self, name: str, given: list[str]) -> str:
         alike = [other for other in given if name_key(other) == name_key(name)]
         matches = [other for other in alike if other == name] or [other for other in alike if other not in self.columns]
         if len(matches) != 1:
-            raise ValueError(f"X needs one column named {name!r}, and has {len(matches)}: its columns are {given}")
+            raise ValueError(
+                f"the table needs one column named {name!r}, and has {len(matches)}: its columns are {given}"
+            )
         return matches[0]
 
     def _one_hot(self, name: str, cells: Any) -> NDArray[Any]:

@@ -86,10 +86,11 @@ def sweeping(
         if out is None:
             yield lambda points: (Call(position, points[position], row) for position, row in finishing(points))
             return
-        folder = stack.enter_context(claimed(out, kind, function_settings(fn), details))
+        settings = function_settings(fn)
+        folder = stack.enter_context(claimed(out, kind, settings, details, _has_results))
         done = folder.runs(sweep_parts.unpack)
         add = stack.enter_context(recording(folder, done, sweep_parts.pack))
-        stack.callback(_release_changed_variables, folder, fn)
+        stack.callback(_accept_own_changes, folder, fn, settings)
 
         def run(points: Sequence[Point]) -> Iterator[Call]:
             keys, missing = _keys(points), []
@@ -109,12 +110,17 @@ def sweeping(
         yield run
 
 
-def _release_changed_variables(folder: Folder, fn: Callable[..., Any]) -> None:
-    """What the calls themselves changed, such as a log, is no setting."""
-    before, after = folder.manifest["settings"], function_settings(fn)
-    folder.manifest["settings"] = {name: old if after.get(name) == old else None for name, old in before.items()}
-    if folder.manifest["settings"] != before:
-        folder.save_manifest()
+def _has_results(folder: Folder) -> bool:
+    return any(not call.row["failed"] for call in folder.runs(sweep_parts.unpack).values())
+
+
+def _accept_own_changes(folder: Folder, fn: Callable[..., Any], before: dict[str, str]) -> None:
+    """Calls may change a variable, such as a log. A new process will find it as it was, and this one as it is."""
+    saved = folder.manifest["settings"]
+    for name, now in function_settings(fn).items():
+        if saved.get(name) and now != before.get(name):
+            saved[name] = [saved[name][0] if isinstance(saved[name], list) else saved[name], now]
+    folder.save_manifest()
 
 
 def _keys(points: Sequence[Point]) -> list[str]:

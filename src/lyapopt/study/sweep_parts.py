@@ -51,7 +51,7 @@ def described(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _encoded(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, np.bool_ | np.integer | np.floating):
-        value = value.item()
+        value = float(value) if isinstance(value, np.floating) else value.item()
     if value is None or isinstance(value, bool):
         return value
     for plain, convert in ((int, int), (float, float), (str, str.__str__)):

@@ -78,7 +78,12 @@ def train_many(
     inputs, outputs = data.inputs.shape[1], data.targets.shape[1]
     size, seed = net.size(inputs, outputs), checks.count("seed", seed, 0)
     origins = _origins(starts, size, net.dtype)
-    model = {"net": net, "inputs": inputs, "outputs": outputs, "preparation": preparation or named}
+    preparation = preparation or named
+    if not preparation.columns:
+        preparation = dataclasses.replace(preparation, columns=named.columns)
+    if len(preparation.input_scale) not in (0, inputs) or len(preparation.output_scale) not in (0, outputs):
+        raise ValueError(f"preparation must scale {inputs} inputs and {outputs} outputs, or none")
+    model = {"net": net, "inputs": inputs, "outputs": outputs, "preparation": preparation}
 
     job = _StartJob(net, data, test_data, rule, limits, seed)
     runner = Runner(job, n_jobs, prefer="threads")
@@ -93,7 +98,7 @@ def train_many(
         with ExitStack() as stack:
             folder = None
             if out is not None:
-                settings = job.settings() | {"columns": digest(model["preparation"])}
+                settings = job.settings() | {"columns": digest(vars(preparation))}
                 settings["seed"] = seed if isinstance(origins, range) else "none: the starts were given"
                 folder = stack.enter_context(claimed(out, "train_many", settings, start_parts.describe(rule, **model)))
                 done = folder.runs(start_parts.unpack)
@@ -157,7 +162,8 @@ class _StartJob:
             "sample_weight": self.data.row_weights,
             "test": self.test,
         }
-        return fields | self.limits._asdict() | {name: digest(value) for name, value in data.items()}
+        fields |= self.limits._asdict() | ({"gtol": "default"} if self.limits.gtol < 0 else {})
+        return fields | {name: digest(value) for name, value in data.items()}
 
     def __call__(self, origin: int | NDArray[Any]) -> Finished:
         if not hasattr(self._local, "train"):

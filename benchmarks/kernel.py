@@ -36,7 +36,7 @@ def engine_loop(kernel, job, params, gradient, repeats):
     """Like JAX's: a compiled loop, as in training, with an update between evaluations."""
     moving = params.copy()
     for _ in range(repeats):
-        call_network(kernel, job, moving, gradient, FORWARD | BACKWARD)
+        call_network(kernel, job, moving.ctypes.data, gradient.ctypes.data, FORWARD | BACKWARD)
         for index in range(len(moving)):
             moving[index] -= 1e-9 * gradient[index]
 

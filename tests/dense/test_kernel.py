@@ -9,6 +9,7 @@ from scipy.special import expit
 from benchmarks.libraries import dense_loss, split_params, torch_library
 from lyapopt import DenseNet
 from lyapopt.dense.activations import activate
+from lyapopt.dense.borrowed import Borrowed
 from lyapopt.dense.data import as_data
 from lyapopt.dense.layout import ACTIVATIONS, LOSSES
 from lyapopt.dense.network import Network
@@ -88,7 +89,8 @@ def test_activations_against_libm_over_the_whole_range(name, dtype):
     sizes = np.concatenate([np.geomspace(float(info.tiny), float(info.max) / 2, 50_001), np.linspace(0, 800, 200_001)])
     z = np.concatenate([sizes, -sizes]).astype(dtype)
     values, slopes = np.append(z, np.nan).astype(dtype), np.empty(len(z) + 1, dtype)
-    _activate(ACTIVATIONS.index(name), values, slopes)
+    borrowed = Borrowed(numba.typeof(values))
+    _activate.compile((numba.intp, borrowed, borrowed))(ACTIVATIONS.index(name), values, slopes)
     expected_values, expected_slopes = LIBM[name](z.astype(float))
     # GELU rounds its argument before the exponential; the sine is exact next to 1, not next to its zeros.
     relative = info.eps * (8 + (name == "gelu") * np.minimum(2 * abs(z), 1e3))
@@ -96,3 +98,12 @@ def test_activations_against_libm_over_the_whole_range(name, dtype):
     assert (abs(values[:-1] - expected_values) <= relative * abs(expected_values) + floor).all()
     assert abs(slopes[:-1] - expected_slopes).max() <= (80 if name == "gelu" else 8) * info.eps
     assert np.isnan(values[-1])
+
+
+@dtypes
+def test_the_binary_loss_is_exact_for_any_logit(dtype):
+    net = DenseNet((), loss="binary", dtype=dtype)
+    network, info = Network(net, as_data(net, [[0.0]], [1.0])), np.finfo(dtype)
+    logits = np.concatenate([np.linspace(-5, 5, 2001), np.linspace(-80, 80, 2001), [-1e30]]).astype(dtype)
+    losses = [network.loss(np.array([0, logit])) for logit in logits]
+    np.testing.assert_allclose(losses, np.logaddexp(0, -logits.astype(float)), rtol=4 * info.eps)

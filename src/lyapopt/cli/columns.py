@@ -1,6 +1,8 @@
 """Turn columns of text into numbers or categories, or say which cell is in the way."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +25,9 @@ _NUMBER = {decimal: _pattern(decimal) for decimal in _MARKS}
 
 def parse_columns(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     """Float columns, and categorical ones with categories in order of appearance."""
-    cells = {name: table[name].map(text_key) for name in table}
-    readings = {name: {mark: _read(column, mark) for mark in _MARKS} for name, column in cells.items()}
+    readings = {name: _bare_readings(table[name]) for name in table}
+    cells = {name: _each(table[name], text_key) for name in table if not readings[name]}
+    readings |= {name: {mark: _read(column, mark) for mark in _MARKS} for name, column in cells.items()}
     numeric = [name for name, both in readings.items() if (both["point"].notna() | both["comma"].notna()).mean() >= 0.5]
     # Cells that only one convention can read tell which the file uses.
     votes = {mark: sum(readings[name][mark].count() for name in numeric) for mark in _MARKS}
@@ -32,9 +35,8 @@ def parse_columns(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
         decimal = max(votes, key=votes.__getitem__)
 
     parsed = {}
-    for name, column in cells.items():
-        missing = column.isin(_MISSING)
-        if missing.any():
+    for name in table:
+        if name in cells and (missing := cells[name].isin(_MISSING)).any():
             raise ValueError(
                 f"column {name!r} has {missing.sum()} missing value(s), the first on line {missing.idxmax()}: "
                 "fill them in, delete those rows, or --drop the column"
@@ -42,8 +44,32 @@ def parse_columns(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
         if name in numeric:
             parsed[name] = _numbers(table[name], readings[name], decimal)
         else:
-            parsed[name] = pd.Categorical(column, categories=column.unique())
+            parsed[name] = pd.Categorical(cells[name], categories=cells[name].unique())
     return pd.DataFrame(parsed, index=table.index)
+
+
+def _each(column: pd.Series, function: Callable[[str], Any]) -> pd.Series:
+    return column.map({cell: function(cell) for cell in column.unique()})
+
+
+def _bare_readings(column: pd.Series) -> dict[str, pd.Series]:
+    """Both readings of a column of bare numbers, as most are, at a tenth of the cost. Empty for any other column."""
+    cells = column.tolist()
+    text = "\n".join(cells)
+    marks = set(text.encode().translate(None, b"0123456789+-e\n"))
+    own, other = ("comma", "point") if ord(",") in marks else ("point", "comma")
+    mark = _MARKS[own][0]
+    if not marks <= {ord(mark)}:
+        return {}
+    try:
+        values = pd.Series(np.array(text.replace(mark, ".").split("\n"), float), column.index)
+    except ValueError:
+        return {}
+    marked = np.array([mark in cell for cell in cells])
+    may_group = marked & np.array([cell[-4:-3] == mark or "e" in cell for cell in cells])
+    grouped = values.mask(marked)
+    grouped[may_group] = _read(column[may_group], other).to_numpy()
+    return {own: values, other: grouped}
 
 
 def _read(column: pd.Series, decimal: str) -> pd.Series:
@@ -57,7 +83,7 @@ def _read(column: pd.Series, decimal: str) -> pd.Series:
             return np.nan
         return float(bare.replace(group, "").replace(mark, ".")) / (100 if "%" in cell else 1)
 
-    return column.map({cell: number(cell) for cell in column.unique()}).astype(float)
+    return _each(column, number).astype(float)
 
 
 def _numbers(original: pd.Series, readings: dict[str, pd.Series], decimal: str | None) -> pd.Series:

@@ -43,7 +43,7 @@ def read_table(path: Path, targets: list[str]) -> pd.DataFrame:
         if any(cells[width:]):
             raise ValueError(f"line {line} has {len(cells)} cells, but the header has {width}")
 
-    padded = [(cells + [""] * width)[:width] for _, cells in body]
+    padded = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells in body]
     names = [" ".join(name.split()) or str(position) for position, name in enumerate(header, 1)]
     table = pd.DataFrame(padded, index=[line for line, _ in body], columns=names, dtype=object)
     table = table.loc[:, [bool(name) or table.iloc[:, index].ne("").any() for index, name in enumerate(header)]]
@@ -66,7 +66,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
+            if any(stripped := list(map(str.strip, cells))):
                 yield reader.line_num, stripped
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num} is not valid CSV, perhaps after an open quote: {error}") from None
@@ -106,7 +106,7 @@ def _starts_as_number(cell: str) -> bool:
 
 def _is_remark(cells: list[str]) -> bool:
     """A comment line, or a row of totals."""
-    label = next(cell for cell in cells if cell)
+    label = next(filter(None, cells))
     comment = label.startswith("# ") and _filled(cells) == 1
     return comment or label.casefold().rstrip(":") in _SUMMARY_LABELS
 

@@ -1,4 +1,4 @@
-"""exp, tanh, sine and cosine on vector registers: a range reduction, then short polynomials."""
+"""exp, log(1 + x), tanh, sine and cosine on vector registers: a range reduction, then short polynomials."""
 
 import math
 from fractions import Fraction
@@ -25,6 +25,13 @@ def exp_fraction(x: Lanes) -> tuple[Lanes, Lanes]:
 def exp(x: Lanes) -> Lanes:
     numerator, denominator = exp_fraction(x)
     return numerator / denominator
+
+
+def log1p_of_fraction(x: Lanes) -> Lanes:
+    """log(1 + x) for x from 0 to 1, as twice the inverse tanh of x / (2 + x)."""
+    s = x / (2 + x)
+    series, degree = [2 / (2 * n + 3) for n in range(24)], 4 if x.dtype == np.float32 else 10
+    return (x - s * x) + s * (s * s) * _polynomial(s * s, series, (0, 1 / 9), degree)  # 2 s, exact for a tiny x
 
 
 def tanh(x: Lanes) -> Lanes:

@@ -4,12 +4,33 @@ import math
 from typing import Any
 
 from lyapopt.dense.compilation import helper
-from lyapopt.dense.elementary import exp
+from lyapopt.dense.elementary import exp, log1p_of_fraction
 from lyapopt.dense.layout import BINARY, SQUARED
-from lyapopt.dense.simd import elementwise
+from lyapopt.dense.pointers import advanced
+from lyapopt.dense.simd import Lanes, elementwise
 
 _exp = elementwise(lambda z: (exp(z),))
-_exp_minus_abs = elementwise(lambda z: (exp(0 - z.call("fabs")),))
+
+
+def _binary(logit: Lanes, target: Lanes) -> tuple[Lanes, Lanes]:
+    """The cross-entropy and its slope. Seen from the likelier class, nothing cancels when the fit is close."""
+    size = logit.call("fabs")
+    small, miss = exp(0 - size), (1 - target).where(logit < 0, target)
+    slope = miss - small / (1 + small)
+    return miss * size + log1p_of_fraction(small), slope.where(logit < 0, 0 - slope)
+
+
+_binary_terms = elementwise(_binary, outputs=2)
+
+
+@helper(fastmath={"reassoc", "contract"})
+def _weighted_sum(rows: int, stride: int, terms: Any, slopes: Any, weights: Any) -> float:
+    """It weights the slopes too."""
+    total = 0.0
+    for row in range(rows):
+        total += 1.0 * weights[row] * terms[row * stride]
+        slopes[row * stride] *= weights[row]
+    return total
 
 
 @helper(fastmath={"reassoc", "contract"})
@@ -40,16 +61,12 @@ def tile_loss(
                 total += 0.5 * weighted * residual
                 slopes[cell] *= weighted
     elif loss == BINARY:
-        _exp_minus_abs(rows * stride, (values, slopes))
         for unit in range(units):
             for row in range(rows):
-                cell = row * stride + unit
-                logit, small = values[cell], 1.0 * slopes[cell]
-                # Seen from the likelier class, nothing cancels when the fit is close.
-                sign = math.copysign(1.0, logit)
-                miss = 0.5 * (1.0 + sign) - sign * targets[row * units + unit]
-                total += weights[row] * (miss * sign * logit + math.log1p(small))
-                slopes[cell] = weights[row] * sign * (miss - small / (1.0 + small))
+                slopes[row * stride + unit] = targets[row * units + unit]  # laid out as the logits
+        _binary_terms(rows * stride, (values, slopes, values, slopes))
+        for unit in range(units):
+            total += _weighted_sum(rows, stride, advanced(values, unit), advanced(slopes, unit), weights)
     else:
         for row in range(rows):
             first = row * stride

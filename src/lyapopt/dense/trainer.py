@@ -25,6 +25,7 @@ from lyapopt.dense.ops import CompiledOps
 from lyapopt.dense.pointers import call_network
 from lyapopt.numpy_ops import NumpyOps
 
+_WORK_PER_CALL, _ROW_OVERHEAD, _HISTORY_AS_ROWS = 10**9, 100, 800
 _ROWS_PER_CALL, _COLUMNS = 512, len(HISTORY_COLUMNS)
 
 
@@ -61,21 +62,21 @@ class _UnsavedOps(NumpyOps):
 
 
 def _advance(
-    ops: Any, rule: Rule, objective: Any, limits: Limits, run: Run, opening: bool, spacing: float, rows: Any
+    ops: Any, rule: Rule, objective: Any, limits: Limits, run: Run, recorded: int, spacing: float, pause: int, rows: Any
 ) -> tuple[Run, int]:
-    """Run until a stop, or until `rows` is full of history."""
-    if opening:
+    """Run until a stop, or step `pause`, or until `rows` is full of history. At first `recorded` is -1."""
+    if recorded < 0:
         loss = objective.value(run.params, run.grad)
         objective.gradient(run.params, run.grad)
         run = open_call(ops, rule, limits, run, loss, 1)
-    written, recorded = 0, -1 if opening else run.point.steps
+    written = 0
     while True:
         steps, stopped = run.point.steps, run.search.status != RUNNING
         if steps > recorded and (stopped or steps >= recorded * spacing):
             for column, value in enumerate(history_row(ops, run)):
                 rows.data[written * _COLUMNS + column] = value
             written, recorded = written + 1, steps
-        if stopped or written == len(rows):
+        if stopped or steps >= pause or written == len(rows):
             return run, written
         run = take_step(ops, rule, objective, limits, run)
 
@@ -106,10 +107,20 @@ def compile_loop(rule: Rule, dtype: str) -> Any:
     network_kernel(np.dtype(dtype))
     run = start_run(rule, np.zeros(1, dtype))
     limits = make_limits(None, None, None, None, 0.0)
-    example = (_OPS, rule, _Objective(0, 0, True), limits, run, True, THINNED, np.empty((1, 1)))
+    example = (_OPS, rule, _Objective(0, 0, True), limits, run, -1, THINNED, 0, np.empty((1, 1)))
     dispatcher = _dispatcher if type(rule).__module__.startswith("lyapopt.core.") else _uncached_dispatcher
     with announced():
         return dispatcher.compile(tuple(borrowing(numba.typeof(argument)) for argument in example))
+
+
+def steps_per_call(size: int, rows: int) -> int:
+    """How many steps take about a tenth of a second. Then the loop returns to Python, which sees Ctrl-C."""
+    return max(_WORK_PER_CALL // ((size + _ROW_OVERHEAD) * (rows + _HISTORY_AS_ROWS)), 1)
+
+
+def has_long_steps(size: int, rows: int) -> bool:
+    """Whether one step of many trials could keep Ctrl-C waiting."""
+    return steps_per_call(size, rows) < 100
 
 
 def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float = THINNED) -> tuple[Run, NDArray[Any]]:
@@ -118,9 +129,12 @@ def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float
     loop = compile_loop(rule, network.net.dtype)
     buffer = np.empty((_ROWS_PER_CALL, _COLUMNS))
     parts: list[NDArray[Any]] = []
+    steps, recorded = steps_per_call(network.size, len(network.data.inputs)), -1
     while not parts or run.search.status == RUNNING:
-        run, written = loop(_OPS, rule, objective, limits, run, not parts, spacing, buffer)
-        parts.append(buffer[:written].copy())
+        run, written = loop(_OPS, rule, objective, limits, run, recorded, spacing, run.point.steps + steps, buffer)
+        if written:
+            parts.append(buffer[:written].copy())
+            recorded = int(parts[-1][-1, 0])
     if network.cancel[0]:
         raise KeyboardInterrupt
     return run, np.concatenate(parts)

@@ -71,9 +71,8 @@ def minimize_many(
     )
     width = min(width, count)
 
-    advance = functools.partial(_advance, rule, *jax.device_put((problem, template, limits)))
-    shapes = _open.eval_shape(rule, problem, template, limits, vectors[:width])
-    lanes = jax.tree.map(lambda shape: jax.device_put(np.zeros(shape.shape, shape.dtype)), shapes)
+    advance = functools.partial(_advance, rule, jax.device_put(problem), template, limits)
+    lanes = _blank(rule, problem, template, limits, vectors[:width])
     owners, waiting = np.full(width, -1), 0  # the start in each lane, and the first that has had none
     seconds = np.zeros(count)
     done: dict[int, Finished] = {}
@@ -94,13 +93,12 @@ def minimize_many(
                 lanes, summary = advance(lanes, fresh, vectors[owners], 3 * int(busy.sum()) // 4)
                 status, *figures, params, history = jax.device_get(summary)
                 seconds[owners[busy]] += (time.perf_counter() - began) / busy.sum()
-                spent = seconds[owners]
-                for lane in np.flatnonzero(busy & (status != RUNNING)):
-                    start, rows = int(owners[lane]), history[lane]
-                    row = outcome_row(*(column[lane].item() for column in (status, *figures, spent)))
-                    done[start] = Finished(row, params[lane].copy(), rows[rows[:, 1] > 0])
-                    owners[lane] = -1
+                ended = np.flatnonzero(busy & (status != RUNNING))
+                columns = (column[ended].tolist() for column in (owners, status, *figures, seconds[owners]))
+                for vector, rows, start, *cells in zip(params[ended], history[ended], *columns, strict=True):
+                    done[start] = Finished(outcome_row(*cells), vector, rows.compress(rows[:, 1] > 0, 0))
                     tick()
+                owners[ended] = -1
         except KeyboardInterrupt as error:
             vars(error)["lyapopt_result"] = finished()
             raise
@@ -112,10 +110,16 @@ def _flatten_each(stacked: Split) -> tuple[Any, Split]:
     lengths = {np.shape(leaf)[:1] for leaf in stacked.leaves}
     if len(lengths) > 1 or lengths == {()}:
         raise ValueError("every array of starts needs the same leading axis, with one entry for each start")
+    vectors, template = _flattened(stacked)
+    return np.asarray(vectors), template
+
+
+@jax.jit
+def _flattened(stacked: Split) -> tuple[Array, Split]:
     template = jax.tree.map(lambda leaf: leaf[0], stacked)
     if not Flattener(template).trains_every_leaf:
         raise ValueError("starts may hold only floating-point arrays: pass integers and keys in args")
-    return np.asarray(jax.vmap(lambda start: Flattener(start).flatten())(stacked)), template
+    return jax.vmap(lambda start: Flattener(start).flatten())(stacked), template
 
 
 @functools.lru_cache
@@ -140,6 +144,12 @@ def _open(rule: Rule, problem: Split, template: Split, limits: Limits, vectors: 
         return _recorded(carry, jnp.zeros((HISTORY_ROWS, len(HISTORY_COLUMNS)), float))
 
     return jax.vmap(open_one)(vectors)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _blank(rule: Rule, *arguments: Any) -> Lane:
+    """Zeros in the shape of open lanes. One call makes them all; a transfer for each would outlast a short run."""
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), _open(rule, *arguments))
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="lanes")

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
@@ -21,7 +22,7 @@ from lyapopt.dense.data import as_data, as_row_weights
 from lyapopt.dense.memory import require_memory
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import for_prediction
-from lyapopt.dense.trainer import compile_loop
+from lyapopt.dense.trainer import compile_loop, has_long_steps
 from lyapopt.sklearn.member import Member, Training, fitted_to_rows
 from lyapopt.sklearn.penalty import choose_alpha
 from lyapopt.sklearn.preparation import Scaling, distinct_rows, split_repeats
@@ -139,11 +140,12 @@ class BaseMLP(BaseEstimator):
             raise ValueError("with warm_start, hidden_layer_sizes, n_starts and the outputs must be as in the last fit")
 
         parts = self._split(self._inputs.for_training(X), self._outputs.for_training(targets), weights)
-        workers = min(worker_count(self.n_jobs), starts)
+        workers = worker_count(self.n_jobs, starts)
+        blocks = has_long_steps(net.size(*shape), len(X))
         require_memory(rule, net.size(*shape), net.dtype, starts, starts if self.warm_start else workers)
         if automatic and not resuming:
             compile_loop(QuasiNewton(), net.dtype)
-            self.alpha_ = interruptibly(lambda: choose_alpha(net, parts[0], self._seed, cancel), cancel)
+            self.alpha_ = interruptibly(lambda: choose_alpha(net, parts[0], self._seed, cancel), cancel, blocks)
         net = dataclasses.replace(net, l2=self.alpha_ / parts[0][2].sum())
         data, *validation = (as_data(net, *part) for part in parts)
         if not resuming:
@@ -157,7 +159,12 @@ class BaseMLP(BaseEstimator):
         held_out = validation[0] if validation else None
         training = Training(net, data, held_out, rule, limits, patience, self.warm_start, cancel)
         compile_loop(rule, net.dtype)
-        trained = interruptibly(lambda: dict(Runner(training, workers, "threads").run(members)), cancel)
+
+        def train_here() -> dict[int, Member]:
+            with parallel_config(backend="threading"):  # `cancel` cannot reach another process
+                return dict(Runner(training, workers, "threads").run(members))
+
+        trained = interruptibly(train_here, cancel, blocks)
         self._members: list[Member] = [trained[start] for start in range(starts)]
         self._net, self._layout = net, layout
         self._publish(*shape)

@@ -84,11 +84,9 @@ class Folder:
 
     def _checked_arrays(self, content: IO[bytes]) -> Arrays:
         with zipfile.ZipFile(content) as archive:
-            if (member := archive.testzip()) is not None:
-                raise ValueError(f"the checksum of {member} is wrong")
-        content.seek(0)
-        with np.load(content, allow_pickle=False) as part:
-            arrays = dict(part)
+            # Unlike np.load, this reads each member to its end, where the checksum is compared.
+            members = {name.removesuffix(".npy"): io.BytesIO(archive.read(name)) for name in archive.namelist()}
+        arrays = {name: np.lib.format.read_array(member, allow_pickle=False) for name, member in members.items()}
         if arrays.pop("study") != self.manifest["id"]:
             raise ValueError("it is from another study")
         return arrays

@@ -1,5 +1,6 @@
 """The one runner: independent jobs on joblib's current backend."""
 
+import math
 import numbers
 import time
 import warnings
@@ -16,26 +17,22 @@ Outcome = TypeVar("Outcome")
 BATCH_SECONDS = 0.2
 
 
-def worker_count(n_jobs: int | None) -> int:
+def worker_count(n_jobs: int | None, most: float = math.inf) -> int:
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of workers, or -1 for all cores; got {n_jobs!r}")
-    return joblib.effective_n_jobs(n_jobs)
-
-
-def on_cluster() -> bool:
-    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+    return 1 if most == 1 else int(min(joblib.effective_n_jobs(n_jobs), most))  # counting cores reads files
 
 
 class Runner(Generic[Item, Outcome]):
-    """Under joblib's Dask backend every worker is used, whatever `n_jobs` is, and each gets `job` once."""
+    """Under joblib's Dask backend every worker is used, whatever `workers` is, and each gets `job` once."""
 
-    def __init__(self, job: Callable[[Item], Outcome], n_jobs: int | None, prefer: str) -> None:
-        self.job, self.workers, self.prefer = job, worker_count(n_jobs), prefer
+    def __init__(self, job: Callable[[Item], Outcome], workers: int, prefer: str) -> None:
+        self.job, self.workers, self.prefer = job, workers, prefer
         self.cluster = None
-        if on_cluster():
+        if type(backend := get_active_backend()[0]).__name__ == "DaskDistributedBackend":
             from lyapopt.study.cluster import Cluster
 
-            self.cluster = Cluster(get_active_backend()[0], job)
+            self.cluster = Cluster(backend, job)
 
     def is_inline(self, items: int) -> bool:
         """Whether that many items would run in the caller's own thread."""
@@ -84,10 +81,15 @@ def _run_batch(job: Callable[[Item], Outcome], batch: _Batch) -> tuple[int, list
     return batch.first, [job(item) for item in batch.items], time.perf_counter() - began
 
 
-def interruptibly(work: Callable[[], Outcome], cancel: Any) -> Outcome:
-    """Compiled code does not see Ctrl-C. So it runs in a thread, and this one sets `cancel[0]` to stop it."""
+def interruptibly(work: Callable[[], Outcome], cancel: Any, blocks: bool) -> Outcome:
+    """On any exception, set `cancel[0]`, which stops compiled code in every thread.
+
+    Compiled code does not see Ctrl-C. So work that `blocks` in it for long runs in a thread, and this one waits.
+    """
     with ThreadPoolExecutor(1) as pool:
         try:
+            if not blocks:
+                return work()
             future = pool.submit(work)
             while not future.done():
                 wait([future], timeout=0.1)  # on Windows only a timed wait can be interrupted

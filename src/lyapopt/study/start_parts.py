@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -42,10 +43,10 @@ def pack(done: Mapping[int, Finished]) -> Arrays:
 
 
 def unpack(arrays: Arrays) -> dict[int, Finished]:
-    names = arrays["table"].dtype.names or ()
-    histories = np.split(arrays["history"], np.cumsum(arrays["history_rows"])[:-1])
+    names, rows = (arrays["table"].dtype.names or ())[1:], arrays["history"]
+    histories = [rows[first:last] for first, last in pairwise([0, *np.cumsum(arrays["history_rows"]).tolist()])]
     runs = zip(arrays["table"].tolist(), arrays["params"], histories, arrays["origin"].tolist(), strict=True)
     return {
-        start: Finished(dict(zip(names[1:], cells, strict=True)), params, history, origin)
+        start: Finished(dict(zip(names, cells, strict=True)), params, history, origin)
         for (start, *cells), params, history, origin in runs
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -37,14 +38,13 @@ class Study:
     Attributes:
         table: a row for each start: status, steps, evals, loss, grad_norm, seconds and scores.
         params: (starts, N). Layer by layer: the weights, of shape (inputs, units) and row-major, then the biases.
-        histories: a thinned `History` for each start.
         preparation: the names and scaling of the columns, which `predict` applies.
         unflatten: after `lyapopt.jax.minimize_many`, turns a row of `params` into the pytree.
     """
 
     table: pd.DataFrame
     params: NDArray[Any]
-    histories: list[History]
+    _history_rows: list[NDArray[Any]]
     method: Rule
     net: "DenseNet | None" = None
     inputs: int = 0
@@ -59,8 +59,13 @@ class Study:
         runs = [done[start] for start in order]
         columns = {name: np.array([run.row[name] for run in runs]) for name in (runs[0].row if runs else ())}
         table = pd.DataFrame(columns, index=pd.Index(np.array(order, int), name="start"), copy=False)
-        params = np.stack([run.params for run in runs]) if runs else no_params
-        return cls(table, params, [History.from_rows(run.history) for run in runs], method, **model)
+        params = np.array([run.params for run in runs]) if runs else no_params
+        return cls(table, params, [run.history for run in runs], method, **model)
+
+    @cached_property
+    def histories(self) -> list[History]:
+        """A thinned `History` for each start."""
+        return list(map(History.from_rows, self._history_rows))
 
     @property
     def success(self) -> NDArray[np.bool_]:

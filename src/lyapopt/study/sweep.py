@@ -14,7 +14,7 @@ from lyapopt.study import sweep_parts
 from lyapopt.study.fingerprint import digest, function_settings
 from lyapopt.study.folder import Folder, Out, claimed
 from lyapopt.study.progress import progress_bar
-from lyapopt.study.runner import Runner
+from lyapopt.study.runner import Runner, worker_count
 from lyapopt.study.store import recording
 from lyapopt.study.sweep_parts import Call
 
@@ -76,7 +76,7 @@ def sweeping(
     fn: Callable[..., Any], n_jobs: int | None, prefer: str, out: Out, kind: str = "sweep", **details: Any
 ) -> Iterator[RunPoints]:
     """Yields `run(points)`, which gives calls as they finish. Any number of grids share the workers and the folder."""
-    runner = Runner(functools.partial(_run, fn), n_jobs, prefer)
+    runner = Runner(functools.partial(_run, fn), worker_count(n_jobs), prefer)
     with ExitStack() as stack:
 
         def finishing(points: Sequence[Point]) -> Iterator[tuple[int, dict[str, Any]]]:

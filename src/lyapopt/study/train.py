@@ -18,14 +18,14 @@ from lyapopt.dense.data import Data, as_data, as_numbers
 from lyapopt.dense.memory import require_memory
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import Network
-from lyapopt.dense.trainer import compile_loop, start_run, train
+from lyapopt.dense.trainer import compile_loop, has_long_steps, start_run, train
 from lyapopt.study import start_parts
 from lyapopt.study.fingerprint import digest
 from lyapopt.study.folder import Out, claimed
 from lyapopt.study.metrics import score, score_name
 from lyapopt.study.preparation import Preparation, column_names
 from lyapopt.study.progress import progress_bar
-from lyapopt.study.runner import Runner, interruptibly
+from lyapopt.study.runner import Runner, interruptibly, worker_count
 from lyapopt.study.store import recording
 from lyapopt.study.study import Finished, Study, outcome_row
 
@@ -86,7 +86,7 @@ def train_many(
     model = {"net": net, "inputs": inputs, "outputs": outputs, "preparation": preparation}
 
     job = _StartJob(net, data, test_data, rule, limits, seed)
-    runner = Runner(job, n_jobs, prefer="threads")
+    runner = Runner(job, worker_count(n_jobs, len(origins)), prefer="threads")
     require_memory(rule, size, net.dtype, len(origins), 0 if runner.cluster else runner.workers)
     done: dict[int, Finished] = {}
 
@@ -112,14 +112,15 @@ def train_many(
                 compile_loop(rule, net.dtype)  # here, where Ctrl-C reaches it
             advance = stack.enter_context(progress_bar(progress, len(origins), len(origins) - len(missing)))
             outcomes = stack.enter_context(closing(runner.run([origins[start] for start in missing])))
-            stack.callback(job.cancel.fill, 1)
 
             def collect() -> None:
                 for position, outcome in outcomes:
                     add(missing[position], outcome)
                     advance()
 
-            interruptibly(collect, job.cancel) if runner.is_inline(len(missing)) else collect()
+            interruptibly(
+                collect, job.cancel, runner.is_inline(len(missing)) and has_long_steps(size, len(data.inputs))
+            )
     except BaseException as error:
         vars(error)["lyapopt_result"] = finished()
         raise

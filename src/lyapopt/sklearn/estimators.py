@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.preprocessing import LabelBinarizer
-from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_array, column_or_1d
 
 from lyapopt.sklearn.base import BaseMLP, densified
@@ -51,20 +50,28 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         probabilities = self._mean_and_spread(X)[0]
-        return self._binarizer.inverse_transform(probabilities)
+        if self._multilabel:
+            return (probabilities > 0.5).astype(int)
+        return self.classes_[probabilities.argmax(1) if self.n_outputs_ > 1 else 1 * (probabilities[:, 0] > 0.5)]
 
     def _encode(self, y: Any, resuming: bool) -> tuple[NDArray[Any], str]:
+        """LabelBinarizer would check the labels four more times, at the cost of a small fit."""
         y = densified(y)
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
         check_classification_targets(y)
+        if y.ndim == 2 and not is_multilabel(y):
+            raise ValueError("y must be one column of classes, or a column of 0 and 1 for each label")
+        classes = np.arange(y.shape[1]) if y.ndim == 2 else np.unique(y)
         if not resuming:
-            self._binarizer = LabelBinarizer().fit(y)
-            self.classes_ = self._binarizer.classes_
-        elif unknown := set(unique_labels(y).tolist()) - set(self.classes_.tolist()):
+            self.classes_, self._multilabel = classes, y.ndim == 2
+        elif self._multilabel != (y.ndim == 2):
+            raise ValueError("with warm_start, y must have as many columns as in the first fit")
+        elif unknown := set(classes.tolist()) - set(self.classes_.tolist()):
             raise ValueError(f"with warm_start, y may hold only the classes of the first fit; {unknown} are new")
         if len(self.classes_) < 2:
             raise ValueError("y has only one class")
-        return self._binarizer.transform(y).astype(
-            float
-        ), "softmax" if self._binarizer.y_type_ == "multiclass" else "binary"
+        if self._multilabel:
+            return 1.0 * (y > 0), "binary"
+        one_hot = 1.0 * (y[:, None] == self.classes_)
+        return (one_hot, "softmax") if len(self.classes_) > 2 else (one_hot[:, 1:], "binary")

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 import time
 import tracemalloc
@@ -90,6 +91,22 @@ def test_ctrl_c_stops_a_long_run_and_keeps_the_finished_starts():
         train_many(net, X, Y, starts=[start * np.nan, start, start], **options)
     assert time.perf_counter() - began < 2
     assert caught.value.lyapopt_result.table.status.tolist() == ["non_finite"]
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_a_signal_that_raises_at_any_moment_does_not_crash_the_interpreter():
+    def interrupt(*_):
+        raise TimeoutError
+
+    train_many(NET, X, Y, starts=1, max_steps=1)
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for delay in np.linspace(0.01, 0.03, 20):
+            with pytest.raises(TimeoutError):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                train_many(NET, X, Y, starts=1000, max_steps=300, gtol=0, n_jobs=1)
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_working_memory_does_not_grow_with_steps_or_starts():

@@ -8,7 +8,7 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import NativeValue, box, make_attribute_wrapper, models, overload, register_model, unbox
+from numba.extending import NativeValue, box, intrinsic, make_attribute_wrapper, models, overload, register_model, unbox
 
 
 class Borrowed(types.Type):
@@ -59,3 +59,32 @@ def _box(kind: Borrowed, value: Any, c: Any) -> Any:
     array = c.builder.bitcast(owner, c.pyapi.pyobj)
     c.pyapi.incref(array)
     return array
+
+
+def _unnamed_type(kind: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return types.BaseTuple.from_types([_unnamed_type(member) for member in kind])
+    return kind
+
+
+@intrinsic
+def unnamed(typing_context: Any, record: Any) -> Any:
+    """As plain tuples. To return a named one Numba runs Python code, and crashes if Ctrl-C raises in it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def convert(kind: Any, value: Any) -> Any:
+            if not isinstance(kind, types.BaseTuple):
+                return value
+            members = map(convert, kind, cgutils.unpack_tuple(builder, value, len(kind)))
+            return context.make_tuple(builder, _unnamed_type(kind), list(members))
+
+        return convert(record, arguments[0])
+
+    return _unnamed_type(record)(record), generate
+
+
+def named(like: Any, values: Any) -> Any:
+    """The reverse of `unnamed`, in Python."""
+    if type(values) is not tuple:
+        return values
+    return tuple.__new__(type(like), map(named, like, values))

@@ -15,7 +15,7 @@ from lyapopt.core.run import HISTORY_COLUMNS, THINNED, Run, history_row, new_run
 from lyapopt.core.state import restore_state
 from lyapopt.core.status import RUNNING
 from lyapopt.core.stopping import make_limits
-from lyapopt.dense.borrowed import borrowing
+from lyapopt.dense.borrowed import borrowing, named, unnamed
 from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.compilation import OPTIONS, announced, cached
 from lyapopt.dense.kernel import network_kernel
@@ -63,7 +63,7 @@ class _UnsavedOps(NumpyOps):
 
 def _advance(
     ops: Any, rule: Rule, objective: Any, limits: Limits, run: Run, recorded: int, spacing: float, pause: int, rows: Any
-) -> tuple[Run, int]:
+) -> tuple[Any, int]:
     """Run until a stop, or step `pause`, or until `rows` is full of history. At first `recorded` is -1."""
     if recorded < 0:
         loss = objective.value(run.params, run.grad)
@@ -77,7 +77,7 @@ def _advance(
                 rows.data[written * _COLUMNS + column] = value
             written, recorded = written + 1, steps
         if stopped or steps >= pause or written == len(rows):
-            return run, written
+            return unnamed(run), written
         run = take_step(ops, rule, objective, limits, run)
 
 
@@ -131,7 +131,8 @@ def train(network: Network, rule: Rule, limits: Limits, run: Run, spacing: float
     parts: list[NDArray[Any]] = []
     steps, recorded = steps_per_call(network.size, len(network.data.inputs)), -1
     while not parts or run.search.status == RUNNING:
-        run, written = loop(_OPS, rule, objective, limits, run, recorded, spacing, run.point.steps + steps, buffer)
+        fields, written = loop(_OPS, rule, objective, limits, run, recorded, spacing, run.point.steps + steps, buffer)
+        run = named(run, fields)
         if written:
             parts.append(buffer[:written].copy())
             recorded = int(parts[-1][-1, 0])

@@ -9,7 +9,6 @@ from scipy.special import expit
 from benchmarks.libraries import dense_loss, split_params, torch_library
 from lyapopt import DenseNet
 from lyapopt.dense.activations import activate
-from lyapopt.dense.borrowed import Borrowed
 from lyapopt.dense.data import as_data
 from lyapopt.dense.layout import ACTIVATIONS, LOSSES
 from lyapopt.dense.network import Network
@@ -89,8 +88,7 @@ def test_activations_against_libm_over_the_whole_range(name, dtype):
     sizes = np.concatenate([np.geomspace(float(info.tiny), float(info.max) / 2, 50_001), np.linspace(0, 800, 200_001)])
     z = np.concatenate([sizes, -sizes]).astype(dtype)
     values, slopes = np.append(z, np.nan).astype(dtype), np.empty(len(z) + 1, dtype)
-    borrowed = Borrowed(numba.typeof(values))
-    _activate.compile((numba.intp, borrowed, borrowed))(ACTIVATIONS.index(name), values, slopes)
+    _activate(ACTIVATIONS.index(name), values, slopes)
     expected_values, expected_slopes = LIBM[name](z.astype(float))
     # GELU rounds its argument before the exponential; the sine is exact next to 1, not next to its zeros.
     relative = info.eps * (8 + (name == "gelu") * np.minimum(2 * abs(z), 1e3))

@@ -136,7 +136,7 @@ class Lanes:
 def elementwise(formula: Callable[..., tuple[Lanes, ...]], outputs: int = 1) -> Any:
     """A compiled `kernel(size, (*inputs, *outputs))` that applies `formula` to each element.
 
-    Operands are pointers or borrowed arrays; an input may be a scalar, or one of the outputs.
+    Operands are pointers or contiguous arrays; an input may be a scalar, or one of the outputs.
     """
 
     def kernel(typing_context: Any, size: Any, operands: Any) -> Any:
@@ -144,7 +144,7 @@ def elementwise(formula: Callable[..., tuple[Lanes, ...]], outputs: int = 1) -> 
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             def lower(kind: Any, value: Any) -> Any:
-                if isinstance(kind, Borrowed):
+                if isinstance(kind, types.Array | Borrowed):
                     return cgutils.create_struct_proxy(kind)(context, builder, value=value).data
                 return value if isinstance(kind, types.CPointer) else context.cast(builder, value, kind, dtype)
 

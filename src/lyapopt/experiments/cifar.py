@@ -102,7 +102,7 @@ def beside(ours: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     """Each cell is ours, then the paper's in brackets."""
 
     def cells(table: pd.DataFrame) -> pd.Series:
-        spread = table["spread"].map(" ± {:.1f}".format, na_action="ignore").fillna("").astype(str)
+        spread = table["spread"].map(lambda value: "" if pd.isna(value) else f" ± {value:.1f}")
         return (table["mean"].map("{:.1f}".format) + spread).set_axis(table.set_index(keys).index)
 
     keys = ["batch", "measure", "optimizer"]

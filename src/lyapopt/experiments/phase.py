@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 
-from lyapopt import sweep
 from lyapopt.experiments.cyclic import Cycle, mean_positions
+from lyapopt.experiments.grids import whole_sweep
 
 PERIODS = range(2, 33)
 CELLS = np.arange(1, 41)
@@ -38,7 +38,7 @@ def converges(period: int, betas: NDArray[Any], steps: int) -> NDArray[np.bool_]
 
 def phase_diagram(steps: int, n_jobs: int, out: Path | None = None) -> NDArray[np.bool_]:
     """Of shape (PERIODS, BETAS)."""
-    table = sweep(
+    table = whole_sweep(
         functools.partial(converges, betas=BETAS),
         {"period": PERIODS, "steps": [steps]},
         out=out,

@@ -10,9 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from lyapopt import sweep
 from lyapopt.core.shuffled import Shuffled, initial_moments
 from lyapopt.experiments.cyclic import Cycle, mean_positions
+from lyapopt.experiments.grids import whole_sweep
 
 RUNS = [
     *({"a": 0, "method": "RMSprop", "beta2": beta2} for beta2 in (0.8, 0.95, 0.96, 0.99)),
@@ -34,7 +34,7 @@ def path(a: float, method: str, beta2: float, ends: ArrayLike) -> NDArray[Any]:
 
 def run_all(steps: int, n_jobs: int, out: Path | None = None) -> pd.DataFrame:
     ends = 10 * np.unique(np.geomspace(1, steps // 10, 120).round().astype(int))  # whole cycles
-    return sweep(
+    return whole_sweep(
         lambda **run: {"steps": ends, "x": path(**run, ends=ends)}, RUNS, n_jobs=n_jobs, prefer="threads", out=out
     )
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-import lyapopt
+from lyapopt.experiments.grids import whole_sweep
 from lyapopt.torch import InverseSqrtLR, ReshuffledBatches, ShuffledRMSprop
 
 RATE = 1e-3
@@ -32,11 +32,7 @@ def as_tensors(pixels: NDArray[Any], labels: NDArray[Any]) -> tuple[Tensor, Tens
 
 def run_grid(fn: Callable[..., Any], points: Sequence[dict[str, Any]], n_jobs: int, **options: Any) -> pd.DataFrame:
     workers = 1 if n_jobs == -1 and device().type == "cuda" else n_jobs
-    table = lyapopt.sweep(fn, points, n_jobs=workers, **options)
-    if table["failed"].any():
-        errors = table["error"][table["failed"]]
-        raise ValueError(f"{len(errors)} of {len(table)} runs failed, the first with {errors.iloc[0]}")
-    return table
+    return whole_sweep(fn, points, n_jobs=workers, **options)
 
 
 def differences(used: Any, paper: Any) -> str:

@@ -29,6 +29,7 @@ plugins:
             show_source: false
             show_if_no_docstring: true
             separate_signature: true
+            show_attribute_values: false
             heading_level: 3
             filters: ["!^_"]
             docstring_options: {warnings: false}

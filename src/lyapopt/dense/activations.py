@@ -26,7 +26,8 @@ def gelu(z: Lanes) -> tuple[Lanes, Lanes]:
 
 
 def relu(z: Lanes) -> tuple[Lanes, Lanes]:
-    return z.where(z < 0, 0), z.like(0).where(z > 0, 1)
+    # Adding zero keeps LLVM from writing in place with a masked store, which is slow on AMD processors.
+    return z.where(z < 0, 0) + 0, z.like(0).where(z > 0, 1)
 
 
 def identity(z: Lanes) -> tuple[Lanes, Lanes]:

@@ -4,6 +4,7 @@ It keeps a block of 6 or 4 rows by 2 or 1 registers of the result in registers. 
 result are read in panels two registers wide. The result needs SPARE_ROWS rows after its last, which get junk.
 """
 
+import itertools
 from typing import Any, NamedTuple
 
 from numba import types
@@ -35,53 +36,56 @@ def lanes_of(typing_context: Any, pointer: Any) -> Any:
 
 
 def _block(height: int, registers: int) -> Any:
-    def block(typing_context: Any, position: Any, left: Any, right: Any, start: Any, out: Any) -> Any:
+    """The first `height` rows of one panel. `rows` counts those that `left` still has."""
+
+    def block(typing_context: Any, sizes: Any, left: Any, right: Any, start: Any, out: Any) -> Any:
         lanes = REGISTER_BYTES * 8 // left[0].dtype.bitwidth
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            position, left, right, start, out = (cgutils.unpack_tuple(builder, value) for value in arguments)
-            first_row, panel, rows, depth, multiply = position
+            sizes, left, right, start, out = (cgutils.unpack_tuple(builder, value) for value in arguments)
+            rows, depth, multiply = sizes
             integer = cgutils.intp_t
-            row_numbers = [builder.add(first_row, integer(row)) for row in range(height)]
-            cells = [(row, register) for row in range(height) for register in range(registers)]
+            columns = [integer(register * lanes) for register in range(registers)]
 
-            def offset(matrix: list[Any], row: Any, register: int) -> Any:
-                corner = builder.add(builder.mul(row, matrix[1]), builder.mul(panel, matrix[2]))
-                return builder.add(corner, integer(register * lanes))
+            def row_starts(matrix: list[Any]) -> list[Any]:
+                return list(itertools.accumulate([[matrix[1]]] * (height - 1), builder.gep, initial=matrix[0]))
 
-            def load(matrix: list[Any], row: Any, register: int) -> Lanes:
-                return Lanes.load(builder, matrix[0], offset(matrix, row, register), lanes)
-
-            def left_row(row: Any) -> Any:
-                inside = builder.icmp_signed("<", row, builder.sub(rows, integer(1)))
-                return builder.select(inside, builder.gep(left[0], [builder.mul(row, left[1])]), left[3])
-
-            left_rows = [left_row(row) for row in row_numbers]
-            sums = {
-                (row, register): cgutils.alloca_once_value(builder, load(start, row_numbers[row], register).value)
-                for row, register in cells
-            }
+            left_rows = [
+                builder.select(builder.icmp_signed(">", rows, integer(row + 1)), pointer, left[3])
+                for row, pointer in enumerate(row_starts(left))
+            ]
+            sums = [
+                cgutils.alloca_once_value(builder, Lanes.load(builder, *cell, lanes).value)
+                for cell in itertools.product(row_starts(start), columns)
+            ]
             with cgutils.for_range(builder, depth) as loop:
-                columns = [load(right, loop.index, register) for register in range(registers)]
+                right_row = builder.gep(right[0], [builder.mul(loop.index, right[1])])
+                factors = [Lanes.load(builder, right_row, column, lanes) for column in columns]
                 for row, pointer in enumerate(left_rows):
                     element = builder.load(builder.gep(pointer, [builder.mul(loop.index, left[2])]))
-                    factor = Lanes.splat(builder, element, lanes)
-                    for register, column in enumerate(columns):
-                        total = sums[row, register]
-                        builder.store((Lanes(builder, builder.load(total)) + factor * column).value, total)
+                    spread = Lanes.splat(builder, element, lanes)
+                    for total, factor in zip(sums[row * registers :], factors, strict=False):
+                        builder.store((Lanes(builder, builder.load(total)) + spread * factor).value, total)
+            cells = list(zip(sums, itertools.product(row_starts(out), columns), strict=True))
             with builder.if_then(multiply):
-                for (row, register), total in sums.items():
-                    scaled = Lanes(builder, builder.load(total)) * load(out, row_numbers[row], register)
+                for total, cell in cells:
+                    scaled = Lanes(builder, builder.load(total)) * Lanes.load(builder, *cell, lanes)
                     builder.store(scaled.value, total)
-            for (row, register), total in sums.items():
-                Lanes(builder, builder.load(total)).store(out[0], offset(out, row_numbers[row], register))
+            for total, cell in cells:
+                Lanes(builder, builder.load(total)).store(*cell)
 
-        return types.none(position, left, right, start, out), generate
+        return types.none(sizes, left, right, start, out), generate
 
     return intrinsic(block)
 
 
 _six_by_two, _four_by_two, _six_by_one, _four_by_one = _block(6, 2), _block(4, 2), _block(6, 1), _block(4, 1)
+
+
+@helper
+def _from(matrix: Panels, row: int, panel: int) -> Panels:
+    corner = advanced(matrix.data, row * matrix.row_stride + panel * matrix.panel_stride)
+    return Panels(corner, matrix.row_stride, matrix.panel_stride)
 
 
 @helper
@@ -94,19 +98,21 @@ def product(
         wide = columns - 2 * lanes * panel > lanes
         row = 0
         while row < rows:
-            position = (row, panel, rows, depth, multiply)
             remaining = rows - row
+            sizes = (remaining, depth, multiply)
+            a = Left(advanced(left.data, row * left.row_stride), left.row_stride, left.depth_stride, left.last_row)
+            b, c, result = _from(right, 0, panel), _from(start, row, panel), _from(out, row, panel)
             if remaining > 8 or 4 < remaining < 7:
                 if wide:
-                    _six_by_two(position, left, right, start, out)
+                    _six_by_two(sizes, a, b, c, result)
                 else:
-                    _six_by_one(position, left, right, start, out)
+                    _six_by_one(sizes, a, b, c, result)
                 row += 6
             else:
                 if wide:
-                    _four_by_two(position, left, right, start, out)
+                    _four_by_two(sizes, a, b, c, result)
                 else:
-                    _four_by_one(position, left, right, start, out)
+                    _four_by_one(sizes, a, b, c, result)
                 row += 4
 
 

@@ -23,6 +23,15 @@ def barrier(x, xp=np):
     return (10 * x - xp.log(x)).sum(), 10 - 1 / x
 
 
+def valley_without_bottom(x, xp=np):
+    return x[0] ** 2 - xp.log(x[1]), xp.stack([2 * x[0], -1 / x[1]])
+
+
+def well(x, xp=np):
+    depth = xp.exp(-(x * x).sum())
+    return -depth, 2 * x * depth
+
+
 def transformed(fun, scale=1.0, shift=0.0, sign=1.0):
     def changed(x, xp=np):
         value, grad = fun(x, xp)

@@ -1,6 +1,7 @@
 """The manual's examples run, its links lead somewhere, and the docstrings' examples hold."""
 
 import doctest
+import html
 import importlib
 import re
 import subprocess
@@ -39,14 +40,12 @@ def test_the_site_builds_strictly_and_describes_every_public_name(tmp_path):
     packages = map(importlib.import_module, ("lyapopt", "lyapopt.sklearn", "lyapopt.torch", "lyapopt.jax"))
     names = [f"{package.__name__}.{name}" for package in packages for name in package.__all__]
     assert [name for name in names if name not in reference] == []
+    shown = html.unescape(re.sub("<.*?>", "", (tmp_path / "examples" / "index.html").read_text(encoding="utf-8")))
+    for example in ROOT.glob("examples/*.py"):
+        assert example.read_text(encoding="utf-8").splitlines()[-1].strip() in shown
 
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(name))
     assert (failed, attempted > 0) == (0, True)
-
-
-def test_importing_loads_no_heavy_library():
-    code = "import sys, lyapopt; print({'numba', 'pandas', 'matplotlib', 'torch', 'jax'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -6,7 +6,7 @@ import pytest
 from lyapopt import Status
 from lyapopt.core.rule import RULES
 from tests.front_ends import FRONT_ENDS
-from tests.problems import ADAPTIVE, barrier, quadratic, rosenbrock, transformed
+from tests.problems import ADAPTIVE, barrier, quadratic, rosenbrock, transformed, valley_without_bottom, well
 
 adaptive = pytest.mark.parametrize("method", ADAPTIVE)
 every_rule = pytest.mark.parametrize("method", RULES)
@@ -170,3 +170,25 @@ def test_a_resumed_run_does_not_call_a_new_tiny_objective_converged(solve):
     first = solve(quadratic, np.zeros(2))
     second = solve(transformed(rosenbrock, scale=1e-8), first.x + 0.5, state=first.state)
     assert second.x == pytest.approx(1, abs=1e-2)
+
+
+@pytest.mark.parametrize("far", [1.0, 30.0, 1000.0])
+def test_a_short_last_step_does_not_hide_a_loss_unbounded_below(solve, far):
+    assert not solve(valley_without_bottom, np.array([far, 1.0]), max_steps=500).success
+
+
+@pytest.mark.parametrize(("dtype", "start"), [("float32", 8), ("float64", 20)])
+def test_a_gradient_whose_square_underflows_is_not_zero(solve, dtype, start):
+    result = solve(well, np.full(1, start, dtype), max_steps=0)
+    assert result.status is Status.MAX_STEPS
+    assert result.grad_norm == pytest.approx(2 * start * np.exp(-(start**2)), rel=1e-4, abs=0)
+    onward = solve(well, np.full(1, start, dtype))
+    assert not onward.success or onward.fun == pytest.approx(-1)
+    assert solve(well, np.zeros(1, dtype)).status is Status.CONVERGED
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_far_start_still_converges(solve, dtype):
+    result = solve(quadratic, np.linspace(-1e4, 1e4, 8, dtype=dtype))
+    assert result.status is Status.CONVERGED
+    assert result.x == pytest.approx(1, abs=1e-4)

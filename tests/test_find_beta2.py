@@ -128,3 +128,14 @@ def test_rescaling_keeps_the_half_life_in_samples():
 )
 def test_an_explosion_is_divergence(curve):
     assert find_beta2(lambda beta2, seed: curve if beta2 == 0 else synthetic()(beta2, seed)).verdict == "threshold"
+
+
+def test_a_current_value_whose_runs_raise_is_not_called_beaten():
+    def train(beta2, seed):
+        if beta2 == 0.95:
+            raise MemoryError("a passing fault")
+        return synthetic()(beta2, seed)
+
+    report = find_beta2(train, current=0.95)
+    assert report.keep_current is None
+    assert "0.95 could not be measured" in str(report)

@@ -146,3 +146,33 @@ def test_a_bad_function_is_named(fun, jac, cause):
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, lyapopt; print({'numba', 'pandas', 'matplotlib', 'torch', 'jax', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def steep(x):
+    """Rosenbrock's valley at a thousandth of the size, where the usual spacing of differences is too coarse."""
+    return rosenbrock(1e3 * x)[0]
+
+
+@pytest.mark.parametrize("gtol", [None, 1e-3])
+def test_coarse_differences_do_not_pass_for_converged(gtol):
+    result = minimize(steep, np.zeros(2), gtol=gtol)
+    assert 1e3 * result.x == pytest.approx(1, abs=1e-5)
+    assert not result.success or np.linalg.norm(1e3 * rosenbrock(1e3 * result.x)[1]) < 2 * (gtol or 1e-5)
+
+
+def test_refined_differences_resume_exactly_and_keep_every_budget():
+    whole = minimize(steep, np.zeros(2), gtol=1e-3)
+    part = minimize(steep, np.zeros(2), gtol=1e-3, max_steps=1)
+    while part.status is Status.MAX_STEPS:
+        part = minimize(steep, part.x, gtol=1e-3, max_steps=1, state=part.state)
+    assert whole.state["fineness"] > 1
+    assert np.array_equal(part.x, whole.x)
+    for budget in range(whole.nfev - 60, whole.nfev):
+        cut = minimize(steep, np.zeros(2), gtol=1e-3, max_evals=budget)
+        assert (cut.nfev <= budget, cut.status) == (True, Status.MAX_EVALS)
+
+
+@pytest.mark.parametrize("option", [{"callback": []}, {"state": 3}], ids=str)
+def test_an_option_of_the_wrong_type_is_named(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        minimize(quadratic, START, jac=True, **option)

@@ -136,3 +136,18 @@ def test_early_stopping_on_a_few_inputs_that_recur():
     inputs = generator.integers(0, 2, (5000, 2))
     labels = (inputs[:, 0] ^ inputs[:, 1]) ^ (generator.random(5000) < 0.2)
     assert MLPClassifier(early_stopping=True, random_state=0).fit(inputs, labels).score(inputs, labels) > 0.78
+
+
+def test_weights_that_sum_to_one_train_as_well_as_none():
+    X, y = datasets.load_iris(return_X_y=True)
+    assert MLPClassifier(random_state=0).fit(X, y, sample_weight=np.full(150, 1 / 150)).score(X, y) > 0.95
+    signal = np.sin(X[:, 2])
+    assert MLPRegressor(random_state=0).fit(X, signal, sample_weight=np.full(150, 1e-6)).score(X, signal) > 0.95
+
+
+def test_a_warm_start_survives_a_step_on_which_momentum_overshoots():
+    X = np.random.default_rng(0).normal(size=(50, 1)) * np.ones(8)
+    model = MLPRegressor((20,), alpha=0, method="adaptive-momentum", max_iter=1, warm_start=True, random_state=0)
+    losses = np.array([model.fit(X, X[:, 0]).loss_ for _ in range(30)])
+    assert (losses[1:] > 2 * losses[:-1]).any()
+    assert losses[-1] < 0.01 * losses[0]

@@ -18,6 +18,7 @@ class NumpyOps:
     sqrt = math.sqrt
     minimum = min
     maximum = max
+    may_hold = bool
     fetch = tuple
 
     @staticmethod

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+REFINEMENT = 4.0
+
 
 class NumpyObjective:
     def __init__(self, fun: Callable[..., Any], jac: Any, args: tuple[Any, ...], x0: ArrayLike) -> None:
@@ -23,6 +25,7 @@ class NumpyObjective:
         self.precision = float(np.finfo(real).eps)
         self.gradient_is_free = jac is True
         self.evals_per_gradient = 0 if jac else 2 * self.start.size
+        self.fineness = 1.0  # the usual spacing of differences over the one in use
         self.nfev = self.njev = 0
 
     def unflatten(self, vector: NDArray[Any]) -> NDArray[Any]:
@@ -42,16 +45,29 @@ class NumpyObjective:
 
     def gradient(self, params: NDArray[Any], grad_out: NDArray[Any]) -> NDArray[Any]:
         if self.evals_per_gradient:
-            self._central_differences(params, grad_out)
+            self._central_differences(params, self._spacing(params), grad_out)
         elif not self.gradient_is_free:
             self._store(self.jac(self.unflatten(params), *self.args), grad_out)
         return grad_out
 
     def gradient_resolution(self, params: NDArray[Any], loss: float) -> float:
         """The norm below which a gradient from differences is rounding error."""
-        if not self.evals_per_gradient:
-            return 0.0
         return self.precision * abs(loss) * float(np.linalg.norm(0.5 / self._spacing(params)))
+
+    def refine_if_above(self, tolerance: float, params: NDArray[Any], loss: float, grad_out: NDArray[Any]) -> bool:
+        """Whether finer differences give a gradient above `tolerance`. If so, they and their gradient take over."""
+        finer = np.empty_like(grad_out)
+        self._central_differences(params, self._spacing(params) / REFINEMENT, finer)
+        if np.linalg.norm(finer) <= tolerance + REFINEMENT * self.gradient_resolution(params, loss):
+            return False
+        self.fineness *= REFINEMENT
+        grad_out[:] = finer
+        return True
+
+    @property
+    def is_too_fine(self) -> bool:
+        """Whether the spacing is down to the last third of a parameter's digits."""
+        return bool(self.fineness > self.precision ** (-1 / 3))
 
     def _as_float(self, loss: Any) -> float:
         array = np.asarray(loss) if not isinstance(loss, tuple) else np.empty(0)
@@ -77,11 +93,10 @@ class NumpyObjective:
         out.view(self.dtype)[:] = array.ravel()
 
     def _spacing(self, params: NDArray[Any]) -> NDArray[Any]:
-        return self.precision ** (1 / 3) * np.maximum(np.abs(params), 1)
+        return self.precision ** (1 / 3) / self.fineness * np.maximum(np.abs(params), 1)
 
-    def _central_differences(self, params: NDArray[Any], out: NDArray[Any]) -> None:
+    def _central_differences(self, params: NDArray[Any], spacing: NDArray[Any], out: NDArray[Any]) -> None:
         self.njev += 1
-        spacing = self._spacing(params)
         probe = params.copy()
         for index, (above, below) in enumerate(zip(params + spacing, params - spacing, strict=True)):
             probe[index] = above

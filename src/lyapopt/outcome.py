@@ -51,12 +51,18 @@ class Outcome:
     success: bool = field(init=False)
     message: str = field(init=False)
     fun: float
+    grad_norm: float
     nit: int
     nfev: int
     history: History = field(repr=False)
 
     def __post_init__(self) -> None:
         vars(self).update(success=self.status.success, message=self.status.message)
+
+
+def require_callable(callback: Any) -> None:
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be one function, got {type(callback).__name__}")
 
 
 def asks_to_stop(callback: Callable[[Iterate], Any], x: Any, rows: list[tuple[float, ...]], nfev: int) -> bool:

@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from lyapopt import DenseNet, minimize, train_many
 from lyapopt.core.rule import RULES
 from lyapopt.dense.data import as_data
+from lyapopt.dense.memory import memory_limit
 from lyapopt.dense.network import Network
 from tests.shared_data import assert_matches_reference, reference_runs, reference_setup
 
@@ -151,3 +152,15 @@ def test_bad_input_is_named(change, cause):
 def test_a_bad_network_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         DenseNet(**setting)
+
+
+@pytest.mark.parametrize(
+    ("line", "top", "file"), [("0:", "", "memory.max"), ("4:memory", "memory", "memory.limit_in_bytes")]
+)
+def test_a_batch_jobs_share_of_memory_is_the_limit(line, top, file, tmp_path):
+    (tmp_path / "groups").write_text(f"7:cpu:/other\n{line}:/job/step\n")
+    (tmp_path / top / "job" / "step").mkdir(parents=True)
+    (tmp_path / top / "job" / "step" / file).write_text("max\n")
+    assert memory_limit(tmp_path / "groups", tmp_path) == memory_limit(tmp_path / "absent") > 4096
+    (tmp_path / top / "job" / file).write_text("4096\n")
+    assert memory_limit(tmp_path / "groups", tmp_path) == 4096

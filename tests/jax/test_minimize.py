@@ -145,5 +145,23 @@ def test_a_float_is_trained_beside_an_equinox_module_and_held_inside_one():
     def fun(params):
         return (params["net"].omega * params["net"].weight - 3) ** 2 + (params["nu"] - 2) ** 2
 
-    found = minimize(fun, {"net": Siren(jnp.ones(())), "nu": 0.1, "count": 0}).x
+    found = minimize(fun, {"net": Siren(jnp.ones(())), "nu": 0.1, "count": jnp.zeros((), int)}).x
     assert (found["net"].omega, float(found["nu"])) == (30.0, pytest.approx(2, abs=1e-4))
+
+
+def test_half_precision_resumes_exactly():
+    def fun(x):
+        return jnp.sum(jnp.arange(1, 7) * (x.astype("float32") - 0.3) ** 2)
+
+    options, x, state = {"method": lyapopt.RMSProp(1e-4), "gtol": 0}, jnp.ones(6, "bfloat16"), None
+    whole = lyapopt.jax.minimize(fun, x, max_steps=20, **options)
+    for _ in range(10):
+        part = lyapopt.jax.minimize(fun, x, max_steps=2, state=state, **options)
+        x, state = part.x, part.state
+    assert whole.nit == 20
+    assert np.array_equal(x, whole.x)
+
+
+def test_an_integer_among_the_params_is_refused_rather_than_held_fixed():
+    with pytest.raises(ValueError, match=r"params\['a'\] is the integer 1"):
+        lyapopt.jax.minimize(lambda p: (p["a"] - 3) ** 2 + p["b"] ** 2, {"a": 1, "b": 1.0})

@@ -67,3 +67,18 @@ def test_shuffled_adam_takes_injected_hyperparameters():
     optimizer, x = optax.inject_hyperparams(shuffled_adam)(lr=0.5), jnp.ones(2)
     updates, _ = jax.jit(optimizer.update)(3 * x, optimizer.init(x), x)
     assert np.asarray(updates) == pytest.approx(-0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "mark", "cause"),
+    [
+        (as_optax("momentum"), "adaptive-momentum 1", "method"),
+        (as_optax("momentum"), "momentum 2", "newer"),
+        (shuffled_adam(), "shuffled-adam 2", "newer"),
+    ],
+)
+def test_a_foreign_state_is_refused_under_jit(optimizer, mark, cause):
+    params = {"x": jnp.zeros(3)}
+    state = optax.tree_utils.tree_set(optimizer.init(params), format={mark: jnp.ones((), "int32")})
+    with pytest.raises(ValueError, match=cause):
+        jax.jit(lambda state: optimizer.update(params, state, params, value=1.0, grad=params, value_fn=fun))(state)

@@ -225,3 +225,35 @@ def test_gradients_left_by_another_optimizer_are_not_taken_for_the_closures():
     loss_of(model).backward()
     QuasiNewton(model, max_iter=5).step(lambda: model.zero_grad(set_to_none=False) or loss_of(model))
     assert torch.equal(flat(model), trained(QuasiNewton, 5))
+
+
+def test_a_closure_without_zero_grad_goes_on_after_a_reset_a_load_or_a_freeze():
+    model = make_model()
+    optimizer, closure = QuasiNewton(model, max_iter=2), without_zero_grad(model)
+    optimizer.step(closure)
+    for change in optimizer.reset, lambda: optimizer.load_state_dict(optimizer.state_dict()), model[0].bias.detach_:
+        change()
+        optimizer.step(closure)
+        assert optimizer.loss < optimizer.loss_before
+
+
+def test_a_budget_of_evaluations_and_new_points_resume_bit_for_bit():
+    def run(pause_at):
+        model = make_model()
+        optimizer = QuasiNewton(model, max_evals=6)
+        for call in range(6):
+            if call == pause_at:
+                saved, optimizer = optimizer.state_dict(), QuasiNewton(model)
+                optimizer.load_state_dict(saved)
+            optimizer.step(closure_for(model, lambda model, call=call: loss_of(model, slice(call, call + 24))))
+        return flat(model)
+
+    assert torch.equal(run(3), run(None))
+
+
+def test_habits_from_adam_are_refused_rather_than_misread():
+    params = list(make_model().parameters())
+    with pytest.raises(ValueError, match="weight_decay"):
+        QuasiNewton([{"params": params, "weight_decay": 0.01}])
+    with pytest.raises(TypeError, match="positional"):
+        AdaptiveRMSProp(params, 1e-3)

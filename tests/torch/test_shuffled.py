@@ -153,5 +153,24 @@ def test_bad_settings_are_named_and_a_large_beta1_is_allowed():
             ShuffledRMSprop(params, **setting)
     with pytest.warns(UserWarning, match="beta1 exceeds"):
         ShuffledAdam(params, betas=(0.95, 0.8))
+    with pytest.raises(ValueError, match="betas"):
+        ShuffledAdam(params, betas=0.9)
     with pytest.raises(ValueError, match="not from"):
         ShuffledAdam(params).load_state_dict(torch.optim.Adam(params).state_dict())
+
+
+def test_a_peek_at_the_first_batch_costs_the_next_epoch_no_rows():
+    loader = torch.utils.data.DataLoader(range(10), batch_sampler=ReshuffledBatches(10, 3))
+    next(iter(loader))
+    assert len(list(copy.deepcopy(loader.batch_sampler))) == 3  # a copy is a checkpoint, and resumes
+    assert sorted(torch.cat(list(loader)).tolist()) == list(range(10))
+
+
+def test_the_state_of_another_model_is_refused_and_changes_nothing():
+    small, large = torch.nn.Linear(1, 1), torch.nn.Linear(4, 3)
+    saving, loading = ShuffledAdam(small, lr=0.5), ShuffledAdam(large)
+    small(torch.ones(1)).backward()
+    saving.step()
+    with pytest.raises(ValueError, match="another model"):
+        loading.load_state_dict(saving.state_dict())
+    assert (loading.param_groups[0]["lr"], len(loading.state)) == (1e-3, 0)

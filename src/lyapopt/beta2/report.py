@@ -27,7 +27,7 @@ class Beta2Report:
         threshold: (low, high), between which divergence ends, or None.
         recommended: the value that trains best, by validation loss if there is one; None if all diverge.
         good_range: (low, high), the values around it that are as good within seed noise.
-        keep_current: whether nothing beat `current`; None if that was not given.
+        keep_current: whether nothing beat `current`; None if that was not given, or its runs raised.
         table: a row for each value tried. `runs` has one for each run.
     """
 
@@ -35,7 +35,9 @@ class Beta2Report:
         self._runs, self.current, self.conditions = evidence.runs, current, conditions
         self.verdict, self.threshold = evidence.verdict, evidence.bracket
         best = evidence.best
-        self.keep_current = None if current is None else best is not None and evidence.as_good(current, best)
+        self.keep_current: bool | None = None
+        if current is not None and evidence.outcomes.get(current, FAILED) != FAILED:
+            self.keep_current = best is not None and evidence.as_good(current, best)
         self.recommended = current if self.keep_current else best
         self.good_range = None if self.recommended is None else evidence.good_range(self.recommended)
         self.metric = "validation loss" if any(run.validation is not None for run in self._runs) else "training loss"
@@ -53,11 +55,11 @@ class Beta2Report:
         if self.good_range is not None:
             advice = f"{self.recommended:.6g}, by {self.metric}"
             if self.current is not None:
-                advice = (
-                    f"keep {self.current:.6g}; nothing beats it"
-                    if self.keep_current
-                    else f"{advice}; it beats your {self.current:.6g}"
-                )
+                advice = {
+                    True: f"keep {self.current:.6g}; nothing beats it",
+                    False: f"{advice}; it beats your {self.current:.6g}",
+                    None: f"{advice}; your {self.current:.6g} could not be measured",
+                }[self.keep_current]
             low, high = self.good_range
             lines.append(
                 f"Recommended: {advice}." + f" As good within seed noise: {low:.6g} to {high:.6g}." * (low < high)

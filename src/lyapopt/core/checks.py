@@ -23,3 +23,17 @@ def count(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not whole or value < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, got {value!r}")
     return int(value)
+
+
+def pair(name: str, value: Any) -> tuple[Any, Any]:
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a pair of numbers, got {value!r}") from None
+    return first, second
+
+
+def version(name: str, saved: Any, newest: int) -> None:
+    """The format of something that was saved."""
+    if count(f"the version of {name}", saved, 1) > newest:
+        raise ValueError(f"{name} has format version {saved}, from a newer lyapopt: upgrade to resume it")

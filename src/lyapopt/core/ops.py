@@ -42,6 +42,9 @@ class Ops(Protocol):
     def select(self, condition: Scalar, if_true: Scalar, if_false: Scalar, /) -> Scalar:
         """Both arms are evaluated, so neither may divide by zero."""
 
+    def may_hold(self, condition: Scalar, /) -> bool:
+        """The condition, or True if it is traced. It only skips work, which must be harmless where it is false."""
+
     def fetch(self, values: tuple[Scalar, ...], /) -> tuple[Scalar, ...]:
         """Bring scalars to where the search runs, in one transfer."""
 

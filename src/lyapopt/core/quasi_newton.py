@@ -42,7 +42,7 @@ class Curvature(NamedTuple):
 class QuasiNewton(Rule):
     """Limited-memory BFGS that starts from RMSProp's metric. It is our variant, and in neither paper.
 
-        d = H g, no longer than 4 times the last move        x' = x - h d, from h = 1
+        d = H g, cut to a radius r        x' = x - h d, from h = 1        r' = max(4 |x' - x|, r / 2)
         accept if loss' - loss <= -h max(1e-4 <g, d>, 1e-10 |g| |d|)
 
     The second term keeps d within a fixed angle of g. If no step passes, the search starts again along

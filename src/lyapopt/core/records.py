@@ -22,7 +22,7 @@ class Point(NamedTuple):
     grad_norm: Scalar
     step: Scalar  # the step size that led here
     trials: Scalar  # how many trials that took
-    move_norm: Scalar
+    move_norm: Scalar  # the longest move so far or, if less, the parameters' norm when the gradient was small
     first_loss: Scalar
     first_grad_norm: Scalar
     best_energy: Scalar

@@ -16,6 +16,7 @@ from lyapopt.core.search import (
     needs_gradient,
 )
 from lyapopt.core.status import RUNNING
+from lyapopt.core.stopping import gradient_tolerance
 
 HISTORY_COLUMNS = ("steps", "evals", "loss", "energy", "step", "grad_norm", "trials")
 THINNED = 1.05
@@ -58,8 +59,12 @@ def new_run(ops: Ops, rule: Rule, params: Array) -> Run:
 def open_call(ops: Ops, rule: Rule, limits: Limits, run: Run, loss: Scalar, evals: Scalar) -> Run:
     """Start or resume, given the loss at `run.params` and its gradient in `run.grad`."""
     loss, grad_sq = ops.fetch((loss, ops.dot(run.grad, run.grad)))
+    grad_norm = ops.sqrt(grad_sq)
+    if ops.may_hold(grad_sq == 0):  # a gradient whose square underflows must not pass for zero
+        boost = ops.select(grad_sq == 0, 2.0**600 if limits.precision < 1e-10 else 2.0**100, 1.0)
+        grad_norm = _norm(ops, ops.scale(run.grad, boost, run.move)) / boost
     first_step = rule.first_step(ops, run.point.step)
-    point, search = begin(ops, limits, run.point, run.search, loss, grad_sq, evals, first_step)
+    point, search = begin(ops, limits, run.point, run.search, loss, grad_norm, evals, first_step)
     memory = rule.rebase(ops, run.memory, run.params, run.grad)
     return Run(run.params, run.grad, memory, point, search, run.move, run.trial_params, run.trial_grad)
 
@@ -101,7 +106,10 @@ def attempt(
 def accept(ops: Ops, rule: Rule, limits: Limits, run: Run, trial: Trial, evals: Scalar) -> Run:
     params, grad, memory, point, search, move, trial_params, trial_grad = run
     memory = rule.commit(ops, memory, grad, trial_grad, move, search.step, trial)
-    point, search = after_acceptance(ops, limits, point, search, trial, evals, rule.first_step(ops, search.step))
+    small, size = ops.sqrt(trial.grad_sq) <= gradient_tolerance(ops, limits, point), math.inf
+    if ops.may_hold(small):
+        size = ops.select(small, _norm(ops, trial_params), size)
+    point, search = after_acceptance(ops, limits, point, search, trial, evals, rule.first_step(ops, search.step), size)
     return Run(trial_params, trial_grad, memory, point, search, move, params, grad)
 
 
@@ -110,6 +118,10 @@ def reject(ops: Ops, rule: Rule, limits: Limits, run: Run, trial: Trial, evals: 
     retry_step = rule.retry_step(ops, search.step, trial.loss - point.loss, trial.slope)
     search = after_rejection(ops, limits, point, search, trial, evals, retry_step, rule.first_step(ops, math.inf))
     return Run(params, grad, memory, point, search, move, trial_params, trial_grad)
+
+
+def _norm(ops: Ops, vector: Array) -> Scalar:
+    return ops.sqrt(ops.fetch((ops.dot(vector, vector),))[0])
 
 
 def history_row(ops: Ops, run: Run) -> tuple[Scalar, ...]:

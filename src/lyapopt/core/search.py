@@ -26,12 +26,11 @@ def begin(
     point: Point,
     search: Search,
     loss: Scalar,
-    grad_sq: Scalar,
+    grad_norm: Scalar,
     evals: Scalar,
     first_step: Scalar,
 ) -> tuple[Point, Search]:
     """Open a call with a new evaluation. If it repeats the last, the run goes on as if never paused."""
-    grad_norm = ops.sqrt(grad_sq)
     new = point.steps == 0
     same = (loss == point.loss) & (grad_norm == point.grad_norm)
     # The old first gradient says nothing about the scale of a new objective.
@@ -104,8 +103,16 @@ def accepts(limits: Limits, point: Point, search: Search, trial: Trial) -> Scala
 
 
 def after_acceptance(
-    ops: Ops, limits: Limits, point: Point, search: Search, trial: Trial, evals: Scalar, first_step: Scalar
+    ops: Ops,
+    limits: Limits,
+    point: Point,
+    search: Search,
+    trial: Trial,
+    evals: Scalar,
+    first_step: Scalar,
+    size: Scalar,
 ) -> tuple[Point, Search]:
+    """`size` is the norm of the new parameters where their gradient is within tolerance, and otherwise infinite."""
     energy = trial.loss + trial.kinetic
     move_norm = ops.sqrt(trial.move_sq)
     # A gradient whose square underflows is not zero: the slope still bounds it from below.
@@ -119,7 +126,7 @@ def after_acceptance(
         grad_norm,
         search.step,
         search.trials + 1,
-        move_norm,
+        ops.minimum(ops.maximum(move_norm, point.move_norm), size),
         point.first_loss,
         point.first_grad_norm,
         ops.minimum(point.best_energy, energy),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any
 
+from lyapopt.core import checks
 from lyapopt.core.ops import Array
 from lyapopt.core.rule import Rule
 from lyapopt.core.run import Run
@@ -32,8 +33,7 @@ def restore_state(rule: Rule, run: Run, state: Mapping[str, Any], copy_like: Cal
             )
         return array
 
-    if (version := saved("version", 0)) > STATE_VERSION:
-        raise ValueError(f"state has format version {version}, from a newer lyapopt: upgrade to resume it")
+    checks.version("state", saved("version", 0), STATE_VERSION)
     if (method := saved("method", "")) != rule.name:
         raise ValueError(f"state belongs to the method {method!r}, not {rule.name!r}: pass the same method")
     for key in _keys(rule, run):

@@ -19,7 +19,7 @@ DEFAULT_MAX_STEPS = 20_000
 NO_LIMIT = 2**62
 ABSOLUTE_GTOL = 1e-5
 RELATIVE_GTOL = 1e-6
-SETTLED = 1e-4
+SETTLED, ABSOLUTE_SETTLED = 1e-4, 1e-2
 PATIENCE = 50
 
 
@@ -46,8 +46,9 @@ def gradient_tolerance(ops: Ops, limits: Limits, point: Point) -> Scalar:
 
 
 def status_at(ops: Ops, limits: Limits, point: Point, evals: Scalar) -> Scalar:
-    # On -log x the gradient fades while the moves grow and the loss falls for ever.
-    settled = point.grad_norm * point.move_norm <= SETTLED * abs(point.first_loss - point.loss)
+    # On -log x the gradient fades while the moves grow and the loss falls for ever. Their product does not.
+    negligible = ops.minimum(SETTLED * abs(point.first_loss - point.loss), ABSOLUTE_SETTLED)
+    settled = point.grad_norm * point.move_norm <= negligible
     unresolved = point.first_loss == point.loss
     small = point.grad_norm <= gradient_tolerance(ops, limits, point)
 

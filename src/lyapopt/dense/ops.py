@@ -80,5 +80,8 @@ class CompiledOps(Compiled):
     def select(self, condition: bool, if_true: Any, if_false: Any) -> Any:
         return if_true if condition else if_false
 
+    def may_hold(self, condition: bool) -> bool:
+        return condition
+
     def fetch(self, values: tuple[float, ...]) -> tuple[float, ...]:
         return values

@@ -78,9 +78,9 @@ def train(
     result: dict[str, Any] = {"losses": []}
     for epoch, loss in enumerate(classifier_epochs(model, fitted, beta2, batch, epochs, seed), 1):
         result["losses"].append(loss)
-        for when, wanted in (("early", min(EARLY_EPOCH, epochs)), ("final", epochs)):
-            if epoch == wanted:
-                result |= {f"{when}_{name}": evaluate(model, part)[1] for name, part in parts.items()}
+        if due := [when for when, at in (("early", min(EARLY_EPOCH, epochs)), ("final", epochs)) if at == epoch]:
+            scores = {name: evaluate(model, part)[1] for name, part in parts.items()}
+            result |= {f"{when}_{name}": score for when in due for name, score in scores.items()}
     return result
 
 

@@ -16,7 +16,7 @@ from torch.nn.functional import softplus
 
 from lyapopt.experiments.frechet import feature_network, features, frechet_distance
 from lyapopt.experiments.image_data import Images
-from lyapopt.experiments.training import EVALUATION_BATCH, as_tensors, on_device, run_grid
+from lyapopt.experiments.training import EVALUATION_BATCH, ONE_BATCH_SIZE, as_tensors, on_device, run_grid
 from lyapopt.torch import ReshuffledBatches, ShuffledRMSprop
 
 
@@ -120,7 +120,7 @@ def verdicts(runs: pd.DataFrame) -> list[str]:
     return [
         "Small beta2 does worse, every seed of the smallest against every seed of the largest: "
         f"{'shown' if apart else 'not shown'}.",
-        "The threshold rises as the batch shrinks: not tested, since this experiment has one batch size.",
+        ONE_BATCH_SIZE,
     ]
 
 

@@ -15,6 +15,7 @@ from lyapopt.torch import InverseSqrtLR, ReshuffledBatches, ShuffledRMSprop
 
 RATE = 1e-3
 EVALUATION_BATCH = 250
+ONE_BATCH_SIZE = "The threshold rises as the batch shrinks: not tested, since this experiment has one batch size."
 
 
 def device() -> torch.device:

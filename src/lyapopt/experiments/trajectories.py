@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from torch import nn
 
 from lyapopt.experiments.image_data import Images
-from lyapopt.experiments.training import as_tensors, classifier_epochs, evaluate, on_device, run_grid
+from lyapopt.experiments.training import ONE_BATCH_SIZE, as_tensors, classifier_epochs, evaluate, on_device, run_grid
 from lyapopt.torch import project_paths, snapshot
 
 
@@ -77,7 +77,7 @@ def verdicts(runs: pd.DataFrame) -> list[str]:
     small, large = map(_has_risen, runs["losses"])
     return [
         f"Small beta2 fails: {'shown' if small and not large else 'not shown'}.",
-        "The threshold rises as the batch shrinks: not tested, since this experiment has one batch size.",
+        ONE_BATCH_SIZE,
     ]
 
 

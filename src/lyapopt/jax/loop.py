@@ -88,8 +88,8 @@ def start_run(rule: Rule, params: Array, state: Mapping[str, Any] | None) -> Run
     return restore_state(rule, run, state, lambda saved, like: jnp.asarray(saved, like.dtype))
 
 
-def saved_state(rule: Rule, run: Run) -> State:
-    return State(export_state(rule, run))
+def saved_state(rule: Rule, run: Run, flattener: Flattener) -> State:
+    return State(export_state(rule, run) | ({"params": run.params} if flattener.rounds else {}))
 
 
 def begin(rule: Rule, limits: Limits, run: Run, loss: Scalar, grad: Array) -> Run:

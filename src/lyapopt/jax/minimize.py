@@ -73,6 +73,8 @@ def minimize(
     """
     limits = traced_limits(gtol, target_loss, max_steps, max_evals)
     if state is not None and not isinstance(state, State):
+        if not isinstance(state, Mapping):
+            raise ValueError(f"state must be the `state` of an earlier result, got {type(state).__name__}")
         state = State(state, version=int(state.get("version", 0)), method=str(state.get("method")))
     problem = Split.of((fun, args if isinstance(args, tuple) else (args,)))
     split = split_params(params)
@@ -89,7 +91,7 @@ def bind(problem: Split, params: Split, has_aux: bool) -> TracedObjective:
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _solve(rule: Rule, has_aux: bool, problem: Split, params: Split, limits: Limits, state: State | None) -> Result:
     objective = bind(problem, params, has_aux)
-    run = start_run(rule, objective.flattener.flatten(), state)
+    run = start_run(rule, objective.flattener.resumed(state), state)
     before = run.point.steps
     limits = limits._replace(max_steps=before + limits.max_steps)
     run, aux = run_to_stop(rule, objective, limits, evaluate_and_begin(rule, objective, limits, run))
@@ -103,5 +105,5 @@ def _solve(rule: Rule, has_aux: bool, problem: Split, params: Split, limits: Lim
         search.status,
         point.steps - before,
         search.evals,
-        saved_state(rule, run),
+        saved_state(rule, run, objective.flattener),
     )

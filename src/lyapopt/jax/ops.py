@@ -65,6 +65,9 @@ class TracedOps:
     def select(self, condition: Scalar, if_true: Scalar, if_false: Scalar) -> Scalar:
         return jnp.where(condition, if_true, if_false)
 
+    def may_hold(self, condition: Scalar) -> bool:
+        return True
+
     def fetch(self, values: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
         return values
 

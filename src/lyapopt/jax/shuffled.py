@@ -16,12 +16,16 @@ from lyapopt.core.shuffled import (
     initial_moments,
     shuffled_step,
 )
+from lyapopt.jax.formats import format_mark, require_format
 from lyapopt.jax.loop import OPS
+
+NAME, STATE_VERSION = "shuffled-adam", 1
 
 
 class ShuffledState(NamedTuple):
     moments: Any  # a `Moments` for each leaf
     steps: Any
+    format: dict[str, Any]
 
 
 def shuffled_adam(
@@ -38,7 +42,7 @@ def shuffled_adam(
 
     `init(params, batch_grads)` makes the paper's start from every batch's gradient, stacked on a leading axis.
     """
-    rule = Shuffled(*betas, eps, amsgrad, eps_in_sqrt)
+    rule = Shuffled(*checks.pair("betas", betas), eps, amsgrad, eps_in_sqrt)
     traced = any(isinstance(value, jax.core.Tracer) for value in (lr, weight_decay, *rule))  # `inject_hyperparams`
     if not traced:
         rule = checked(rule)
@@ -58,9 +62,11 @@ def shuffled_adam(
         steps = 0.0 if bias_correction and batch_grads is None else UNCORRECTED
         if batch_grads is None:
             batch_grads = jax.tree.map(lambda leaf: jnp.zeros_like(leaf)[None], params)
-        return ShuffledState(jax.tree.map(from_batches, batch_grads), jnp.zeros((), float) + steps), rest.init(params)
+        moments = jax.tree.map(from_batches, batch_grads)
+        return ShuffledState(moments, jnp.zeros((), float) + steps, format_mark(NAME, STATE_VERSION)), rest.init(params)
 
     def update(updates: Any, state: Any, params: Any = None, **_: Any) -> tuple[Any, Any]:
+        require_format(state[0].format, NAME, STATE_VERSION)
         structure: Any
         steps, (grads, structure) = state[0].steps + 1, jax.tree.flatten(updates)
         moments, directions = [], []
@@ -72,7 +78,7 @@ def shuffled_adam(
                 jax.lax.complex(direction[..., 0], direction[..., 1]) if jnp.iscomplexobj(grad) else direction
             )
         updates, rest_state = rest.update(structure.unflatten(directions), state[1], params)
-        return updates, (ShuffledState(structure.unflatten(moments), steps), rest_state)
+        return updates, (ShuffledState(structure.unflatten(moments), steps, state[0].format), rest_state)
 
     return optax.GradientTransformationExtraArgs(init, update)
 

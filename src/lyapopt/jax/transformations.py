@@ -11,8 +11,9 @@ import optax
 from lyapopt.core import DEFAULT_METHOD, Rule
 from lyapopt.core.rule import as_rule
 from lyapopt.core.run import Run
-from lyapopt.core.state import STATE_VERSION, export_state
-from lyapopt.jax.loop import Carry, TracedObjective, begin, run_to_stop, start_run, traced_limits
+from lyapopt.core.state import STATE_VERSION
+from lyapopt.jax.formats import format_mark, require_format
+from lyapopt.jax.loop import Carry, TracedObjective, begin, run_to_stop, saved_state, start_run, traced_limits
 from lyapopt.jax.trees import Flattener, split_params
 
 
@@ -22,6 +23,7 @@ class SearchState(NamedTuple):
     value: Any
     grad: Any
     run: dict[str, Any]  # plain, and of arrays only, so that any checkpointer takes it
+    format: dict[str, Any]
 
     @property
     def status(self) -> Any:
@@ -38,13 +40,14 @@ def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None, 
     """
     rule, one_step = as_rule(method), traced_limits(gtol, None, 1, None)
 
+    def as_state(value: Any, grad: Any, run: Run, flattener: Flattener) -> SearchState:
+        arrays = dict(saved_state(rule, run, flattener))
+        return SearchState(value, grad, arrays, format_mark(arrays.pop("method"), arrays.pop("version")))
+
     def init(params: Any) -> SearchState:
-        run = start_run(rule, Flattener(split_params(params)).flatten(), None)
-        return SearchState(
-            jnp.asarray(jnp.inf, value_dtype or _real(params)),
-            optax.tree_utils.tree_zeros_like(params),
-            _arrays(rule, run),
-        )
+        flattener = Flattener(split_params(params))
+        value, grad = jnp.asarray(jnp.inf, value_dtype or _real(params)), optax.tree_utils.tree_zeros_like(params)
+        return as_state(value, grad, start_run(rule, flattener.flatten(), None), flattener)
 
     def update(
         updates: Any,
@@ -56,10 +59,11 @@ def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None, 
         value_fn: Callable[..., Any],
         **extra: Any,
     ) -> tuple[Any, SearchState]:
+        require_format(state.format, rule.name, STATE_VERSION)
         flattener = Flattener(split_params(params))
         extra = _accepted_by(value_fn, extra)
         objective = TracedObjective(lambda tree: value_fn(tree, **extra), flattener, has_aux=False)
-        run = start_run(rule, flattener.flatten(), state.run | {"version": STATE_VERSION, "method": rule.name})
+        run = start_run(rule, flattener.resumed(state.run), state.run | {"version": STATE_VERSION, "method": rule.name})
         precision = max(objective.precision, float(jnp.finfo(jnp.result_type(value)).eps))
         limits = one_step._replace(max_steps=run.point.steps + 1, precision=precision)
         # JAX's gradient of a complex parameter is the conjugate of that of its real pair.
@@ -68,15 +72,9 @@ def as_optax(method: Rule | str = DEFAULT_METHOD, *, gtol: float | None = None, 
         run = run_to_stop(rule, objective, limits, Carry(run, None)).run
         moves = jax.tree.map(jnp.subtract, flattener.unflatten(run.params), params)
         new_grad = jax.tree.map(jnp.conj, flattener.unflatten(run.grad))
-        return moves, SearchState(run.point.loss.astype(state.value.dtype), new_grad, _arrays(rule, run))
+        return moves, as_state(run.point.loss.astype(state.value.dtype), new_grad, run, flattener)
 
     return optax.GradientTransformationExtraArgs(init, update)
-
-
-def _arrays(rule: Rule, run: Run) -> dict[str, Any]:
-    state = export_state(rule, run) | {"version": jnp.asarray(STATE_VERSION, jnp.int32)}
-    del state["method"]
-    return state
 
 
 def _real(params: Any) -> Any:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +47,10 @@ class Split:
 
 def split_params(params: Any) -> Split:
     split = Split.of(params)
+    for path, leaf in jax.tree_util.tree_leaves_with_path(params, is_leaf=_is_equinox):
+        if type(leaf) is int:  # left alone, it would make a run converge without it
+            name = f"params{jax.tree_util.keystr(path)}"
+            raise ValueError(f"{name} is the integer {leaf}: write {leaf}.0 to train it, or pass it in args")
     if not any(np.size(leaf) for leaf in split.leaves if _is_trained(leaf)):
         raise ValueError("params has nothing to train: it needs a non-empty array of floats")
     return split
@@ -61,6 +66,7 @@ class Flattener:
         reals = [jnp.finfo(leaf.dtype) for leaf in self._trained]
         self.dtype = jnp.result_type(jnp.float32, *(real.dtype for real in reals))
         self.precision = max(float(real.eps) for real in reals)
+        self.rounds = any(real.dtype != self.dtype for real in reals)  # the vector holds more digits than the tree
 
     def flatten(self, leaves: list[Any] | None = None) -> Array:
         parts = []
@@ -68,6 +74,14 @@ class Flattener:
             if _is_trained(own):
                 parts.append(jnp.ravel(jnp.stack([leaf.real, leaf.imag], -1) if jnp.iscomplexobj(leaf) else leaf))
         return jnp.concatenate(parts, dtype=self.dtype)
+
+    def resumed(self, state: Mapping[str, Any] | None) -> Array:
+        """The vector, with the saved extra digits of the entries that still round to the tree's."""
+        vector = self.flatten()
+        if not self.rounds or state is None or np.shape(state.get("params", ())) != vector.shape:
+            return vector
+        saved = jnp.asarray(state["params"], self.dtype)
+        return jnp.where(self.flatten(self.leaves(saved)) == vector, saved, vector)
 
     def leaves(self, vector: Array) -> list[Any]:
         sizes = [math.prod(leaf.shape) * (1 + jnp.iscomplexobj(leaf)) for leaf in self._trained]

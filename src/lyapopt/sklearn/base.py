@@ -191,7 +191,9 @@ class BaseMLP(BaseEstimator):
             member.row | {"loss": loss_unit * member.row["loss"], "failed": member.failed} for member in self._members
         ).rename_axis("start")
         if not (kept := [member for member in self._members if not member.failed]):
-            raise ValueError(f"every start failed. {Status.NON_FINITE.message}")
+            raise ValueError(
+                "every start failed: its loss doubled or became non-finite. With a constant-step rule, lower lr"
+            )
         best = min(kept, key=lambda member: member.row["loss"])
         self.status_, self.n_iter_ = Status[best.row["status"].upper()], best.row["steps"]
         self.loss_, self.loss_curve_ = loss_unit * best.row["loss"], [loss_unit * loss for loss in best.losses]

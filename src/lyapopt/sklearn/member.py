@@ -63,7 +63,8 @@ class Training:
         with np.errstate(all="ignore"):
             grad_norm = float(np.linalg.norm(gradient))
         row = outcome_row(status, run.point.steps - before, evals, loss, grad_norm, time.perf_counter() - began)
-        failed = status == Status.NON_FINITE or not loss <= 2 * first_loss
+        # Momentum's loss may rise within a short warm start, but not above that of the whole run's start.
+        failed = status == Status.NON_FINITE or not loss <= 2 * max(first_loss, run.point.first_loss)
         # After early stopping the state describes a later point than `params`.
         state = export_state(self.rule, run) if self.keep_state and self.validation is None else None
         return Member(params.copy(), losses, scores, row, failed, state)

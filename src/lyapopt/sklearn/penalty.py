@@ -21,7 +21,7 @@ ALPHAS = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3)
 FIRST_ALPHA = 1.0
 FOLDS = 4
 ENOUGH_HELD_OUT = 200  # rows; further folds are skipped
-LEAST_LABELS = 500  # on fewer, the choice was noisier than a fixed alpha is wrong
+LEAST_LABELS = 500  # on fewer, the held-out loss is too noisy to choose by
 TRIAL_STEPS = 40
 LEAST_GAIN = 0.01
 
@@ -29,8 +29,10 @@ LEAST_GAIN = 0.01
 def choose_alpha(net: DenseNet, arrays: tuple[NDArray[Any], ...], seed: int, cancel: NDArray[np.uint8]) -> float:
     """Walk along ALPHAS while short fits to `arrays`, (X, y, weights), predict held-out rows better."""
     X, y, weights = arrays
+    # Weights above 1 stand for repeats. Small ones, such as shares that sum to 1, still stand for a row each.
+    unit = min(float(weights.mean()), 1.0)
     if len(X) < (2 * FOLDS if net.loss == "squared" else LEAST_LABELS):
-        return FIRST_ALPHA
+        return unit * FIRST_ALPHA
     splits = itertools.islice(
         KFold(FOLDS, shuffle=True, random_state=seed).split(X), -(-ENOUGH_HELD_OUT * FOLDS // len(X))
     )
@@ -44,7 +46,7 @@ def choose_alpha(net: DenseNet, arrays: tuple[NDArray[Any], ...], seed: int, can
     def held_out_loss(position: int) -> float:
         total = 0.0
         for (fitted, fitted_weight), (held_out, held_out_weight) in folds:
-            network = Network(dataclasses.replace(net, l2=ALPHAS[position] / fitted_weight), fitted, cancel)
+            network = Network(dataclasses.replace(net, l2=unit * ALPHAS[position] / fitted_weight), fitted, cancel)
             run, _ = train(network, rule, limits, start_run(rule, start))
             total += held_out_weight * Network(net, held_out, cancel).loss(run.params)
         return total
@@ -55,4 +57,4 @@ def choose_alpha(net: DenseNet, arrays: tuple[NDArray[Any], ...], seed: int, can
             best += way
         if best != first:
             break
-    return ALPHAS[best]
+    return unit * ALPHAS[best]

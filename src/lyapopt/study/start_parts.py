@@ -11,7 +11,7 @@ from lyapopt.core.rule import RULES, Rule
 from lyapopt.dense.net import DenseNet
 from lyapopt.study.folder import Arrays, Folder
 from lyapopt.study.preparation import Preparation
-from lyapopt.study.study import Finished, Study
+from lyapopt.study.study import Finished, Study, table_columns
 
 
 def describe(rule: Rule, net: DenseNet, inputs: int, outputs: int, preparation: Preparation) -> dict[str, Any]:
@@ -31,8 +31,7 @@ def load(folder: Folder) -> Study:
 
 def pack(done: Mapping[int, Finished]) -> Arrays:
     runs = list(done.values())
-    columns = {"start": np.array(list(done))}
-    columns |= {name: np.array([run.row[name] for run in runs]) for name in runs[0].row}
+    columns = {"start": np.array(list(done))} | table_columns(runs)
     return {
         "table": np.rec.fromarrays(list(columns.values()), [(name, column.dtype) for name, column in columns.items()]),
         "params": np.stack([run.params for run in runs]),

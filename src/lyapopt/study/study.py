@@ -1,6 +1,6 @@
 """The results of many starts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +24,10 @@ class Finished(NamedTuple):
     params: NDArray[Any]
     history: NDArray[Any]  # rows of HISTORY_COLUMNS
     origin: int = 0  # a checksum of the initial parameters, where the caller gave them
+
+
+def table_columns(runs: Sequence[Finished]) -> dict[str, NDArray[Any]]:
+    return {name: np.array([run.row[name] for run in runs]) for name in (runs[0].row if runs else ())}
 
 
 def outcome_row(status: int, steps: int, evals: int, loss: float, grad_norm: float, seconds: float) -> dict[str, Any]:
@@ -57,8 +61,7 @@ class Study:
         """From the finished starts, by number. `no_params`, of shape (0, N), stands in if there are none."""
         order = sorted(done)
         runs = [done[start] for start in order]
-        columns = {name: np.array([run.row[name] for run in runs]) for name in (runs[0].row if runs else ())}
-        table = pd.DataFrame(columns, index=pd.Index(np.array(order, int), name="start"), copy=False)
+        table = pd.DataFrame(table_columns(runs), index=pd.Index(np.array(order, int), name="start"), copy=False)
         params = np.array([run.params for run in runs]) if runs else no_params
         return cls(table, params, [run.history for run in runs], method, **model)
 

@@ -21,7 +21,7 @@ from lyapopt.dense.network import Network
 from lyapopt.dense.trainer import compile_loop, has_long_steps, start_run, train
 from lyapopt.study import start_parts
 from lyapopt.study.fingerprint import digest
-from lyapopt.study.folder import Out, claimed
+from lyapopt.study.folder import Folder, Out, claimed
 from lyapopt.study.metrics import score, score_name
 from lyapopt.study.preparation import Preparation, column_names
 from lyapopt.study.progress import progress_bar
@@ -78,11 +78,7 @@ def train_many(
     inputs, outputs = data.inputs.shape[1], data.targets.shape[1]
     size, seed = net.size(inputs, outputs), checks.count("seed", seed, 0)
     origins = _origins(starts, size, net.dtype)
-    preparation = preparation or named
-    if not preparation.columns:
-        preparation = dataclasses.replace(preparation, columns=named.columns)
-    if len(preparation.input_scale) not in (0, inputs) or len(preparation.output_scale) not in (0, outputs):
-        raise ValueError(f"preparation must scale {inputs} inputs and {outputs} outputs, or none")
+    preparation = _completed(preparation or named, named, inputs, outputs)
     model = {"net": net, "inputs": inputs, "outputs": outputs, "preparation": preparation}
 
     job = _StartJob(net, data, test_data, rule, limits, seed)
@@ -101,11 +97,7 @@ def train_many(
                 settings = job.settings() | {"columns": digest(vars(preparation))}
                 settings["seed"] = seed if isinstance(origins, range) else "none: the starts were given"
                 folder = stack.enter_context(claimed(out, "train_many", settings, start_parts.describe(rule, **model)))
-                done = folder.runs(start_parts.unpack)
-                for start, run in done.items():
-                    if start < len(origins) and run.origin != _checksum(origins[start]):
-                        done = {}
-                        raise ValueError(f"{out} belongs to other starts: row {start} differs. Use another folder.")
+                done = _saved_starts(folder, origins)
             add = stack.enter_context(recording(folder, done, start_parts.pack))
             missing = [start for start in range(len(origins)) if start not in done]
             if missing and not runner.cluster:
@@ -125,6 +117,20 @@ def train_many(
         vars(error)["lyapopt_result"] = finished()
         raise
     return finished()
+
+
+def _completed(preparation: Preparation, named: Preparation, inputs: int, outputs: int) -> Preparation:
+    if len(preparation.input_scale) not in (0, inputs) or len(preparation.output_scale) not in (0, outputs):
+        raise ValueError(f"preparation must scale {inputs} inputs and {outputs} outputs, or none")
+    return preparation if preparation.columns else dataclasses.replace(preparation, columns=named.columns)
+
+
+def _saved_starts(folder: Folder, origins: Any) -> dict[int, Finished]:
+    done = folder.runs(start_parts.unpack)
+    for start, run in done.items():
+        if start < len(origins) and run.origin != _checksum(origins[start]):
+            raise ValueError(f"{folder.path} belongs to other starts: row {start} differs. Use another folder.")
+    return done
 
 
 def _origins(starts: Any, size: int, dtype: str) -> Any:

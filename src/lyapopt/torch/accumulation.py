@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from lyapopt.core.ops import Scalar
 from lyapopt.torch.closure import ClosureObjective
 from lyapopt.torch.layout import Layout
 
-Marks = list[tuple[Any, int]]
+Marks = Sequence[tuple[Any, int]]
 
 
 def gradient_marks(layout: Layout) -> Marks:
@@ -24,10 +25,8 @@ def open_unless_accumulating(objective: ClosureObjective, left: Marks, grad_out:
     layout = objective.layout
     found = [(param, grad) for param in layout.params if (grad := param.grad) is not None]
     layout.clear_gradient()
-    untouched = len(found) == len(left) and all(
-        grad is mark() and grad._version == version for (_, grad), (mark, version) in zip(found, left, strict=True)
-    )
-    if untouched or not found:
+    versions = {id(mark()): version for mark, version in left}
+    if all(versions.get(id(grad)) == grad._version for _, grad in found):
         return objective.open(grad_out)
 
     # Plant a NaN and see if it outlives the closure. Only then does it take a second evaluation to be sure.

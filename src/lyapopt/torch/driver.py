@@ -1,5 +1,6 @@
 """The core's loop over a model's tensors. It keeps the run from one call to the next."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -24,8 +25,9 @@ _LOSS = HISTORY_COLUMNS.index("loss")
 class Call:
     """One call of `step` or `minimize`."""
 
-    def __init__(self, objective: ClosureObjective) -> None:
+    def __init__(self, objective: ClosureObjective, left_gradient: Marks) -> None:
         self.objective = objective
+        self.left_gradient = left_gradient  # by the call before; in the end, by this one
         self.rows: list[tuple[float, ...]] = []
         self.first_returned: Any = None
         self.status = Status.STOPPED
@@ -45,13 +47,12 @@ class Driver:
         self.rule, self.layout, self.ops = rule, layout, ops_for(layout.device)
         self.run = new_run(self.ops, rule, layout.read())
         self.used: list[int] = []  # the tensors that had a gradient in the last call
-        self._group: Any = None
         self._first_call = True
         self._repeatable: bool | None = None
-        self._left_gradient: Marks = []
         if saved is not None:
             self.run = restore_state(rule, self.run, saved, _copy_like)
             self.used = list(saved["used"])
+            self._first_call, self._repeatable = saved.get("first_call", True), saved.get("repeatable")
             if layout.rounds and "params" in saved:
                 self.run.params.copy_(saved["params"])
 
@@ -59,12 +60,16 @@ class Driver:
         """A copy, of tensors and plain values only."""
         state = export_state(self.rule, self.run) | ({"params": self.run.params} if self.layout.rounds else {})
         state = {key: _copy_out(value) for key, value in state.items()}
-        return state | {"trained": list(self.layout.indices), "used": list(self.used)}
+        probes = {"first_call": self._first_call, "repeatable": self._repeatable}  # a probe spends from max_evals
+        return state | probes | {"trained": list(self.layout.indices), "used": list(self.used)}
 
-    def new_call(self, closure: Closure, module: torch.nn.Module | None) -> Call:
-        if self._first_call:
-            self._group = averaging_group(self.layout.params)
-        return Call(ClosureObjective(closure, self.layout, module, self._group))
+    def new_call(self, closure: Closure, module: torch.nn.Module | None, left_gradient: Marks) -> Call:
+        return Call(ClosureObjective(closure, self.layout, module, self._group), left_gradient)
+
+    @functools.cached_property
+    def _group(self) -> Any:
+        """Found at the first call, since a trainer may wrap the model after it has loaded the optimizer."""
+        return averaging_group(self.layout.params)
 
     def advance(self, call: Call, limits: Limits, after_step: Callable[[Call], bool] | None) -> None:
         """Run to a stop, or until `after_step` returns True. However it ends, the model holds the accepted point."""
@@ -73,7 +78,7 @@ class Driver:
         objective = call.objective
         try:
             generators = other_generator_states() if self._first_call else None
-            loss = open_unless_accumulating(objective, self._left_gradient, self.run.grad)
+            loss = open_unless_accumulating(objective, call.left_gradient, self.run.grad)
             if loss is None:
                 accepted_at = objective.nfev
                 return
@@ -110,7 +115,7 @@ class Driver:
                 self.layout.clear_gradient()
                 objective.snapshot.restore_buffers()
             objective.returned = None
-            self._left_gradient = gradient_marks(self.layout)
+            call.left_gradient = gradient_marks(self.layout)
 
     def _forget_if_a_tensor_fell_unused(self) -> None:
         """The memory would go on moving a tensor that the loss no longer depends on."""

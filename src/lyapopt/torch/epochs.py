@@ -10,6 +10,8 @@ from torch.utils.data import Sampler
 
 from lyapopt.core import checks
 
+STATE_VERSION = 1
+
 
 class InverseSqrtLR(torch.optim.lr_scheduler.LRScheduler):
     """In epoch k = 1, 2, ... the rate is lr / sqrt(n k), for n = `batches_per_epoch`.
@@ -37,7 +39,9 @@ def is_per_step(interval: str) -> bool:
 
 
 class ReshuffledBatches(Sampler[list[int]]):
-    """A `batch_sampler` with a new order each epoch. The stream depends on `seed` alone, and resumes mid-epoch.
+    """A `batch_sampler` with a new order each epoch. The stream depends on `seed` alone.
+
+    Each pass is a whole epoch, also after one that was abandoned. Only the first after a load resumes mid-epoch.
 
     Attributes:
         batches_done: over all epochs. A DataLoader with workers draws ahead of the training: then resume by
@@ -48,19 +52,33 @@ class ReshuffledBatches(Sampler[list[int]]):
         self.size, self.batch_size = checks.count("size", size, 1), checks.count("batch_size", batch_size, 1)
         self.seed, self.batches_done = checks.count("seed", seed, 0), 0
 
+    @property
+    def batches_done(self) -> int:
+        return self._done
+
+    @batches_done.setter
+    def batches_done(self, count: int) -> None:
+        self._done, self._resuming = count, True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_resuming": True}
+
     def __len__(self) -> int:
         return -(-self.size // self.batch_size)
 
     def __iter__(self) -> Iterator[list[int]]:
-        epoch, done = divmod(self.batches_done, len(self))
+        if not self._resuming:
+            self._done += -self._done % len(self)
+        self._resuming = False
+        epoch, done = divmod(self._done, len(self))
         order = np.random.default_rng([self.seed, epoch]).permutation(self.size)
         for first in range(done * self.batch_size, self.size, self.batch_size):
-            self.batches_done += 1
+            self._done += 1
             yield order[first : first + self.batch_size].tolist()
 
     def state_dict(self) -> dict[str, int]:
         return {
-            "version": 1,
+            "version": STATE_VERSION,
             "size": self.size,
             "batch_size": self.batch_size,
             "seed": self.seed,
@@ -68,7 +86,8 @@ class ReshuffledBatches(Sampler[list[int]]):
         }
 
     def load_state_dict(self, state: dict[str, int]) -> None:
-        for name in ("version", "size", "batch_size"):
+        checks.version("the saved sampler", state["version"], STATE_VERSION)
+        for name in ("size", "batch_size"):
             if state[name] != self.state_dict()[name]:
                 raise ValueError(f"the saved sampler has {name} {state[name]}, and this one {self.state_dict()[name]}")
         self.seed, self.batches_done = state["seed"], state["batches_done"]

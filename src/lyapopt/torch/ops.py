@@ -15,6 +15,7 @@ class HostOps:
     sqrt: Any = math.sqrt
     minimum: Any = min
     maximum: Any = max
+    may_hold: Any = bool
 
     def zeros(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
         return like.new_zeros(shape)

@@ -7,26 +7,22 @@ from lyapopt.torch.search_optimizer import Params, SearchOptimizer, warn_that_lr
 
 
 class AdaptiveMomentum(SearchOptimizer):
-    """`lyapopt.AdaptiveMomentum`, whose settings it takes, for a module or its parameters.
+    """`lyapopt.AdaptiveMomentum`, whose settings it takes by name, for a module or its parameters.
 
     Args:
         max_iter: accepted steps in each call of `step`.
         gtol: as in `lyapopt.minimize`. A converged optimizer takes no step.
     """
 
-    def __init__(
-        self, params: Params, *settings: Any, max_iter: int = 1, gtol: float | None = None, **named: Any
-    ) -> None:
-        super().__init__(params, core.AdaptiveMomentum(*settings, **named), max_iter, gtol)
+    def __init__(self, params: Params, *, max_iter: int = 1, gtol: float | None = None, **settings: Any) -> None:
+        super().__init__(params, core.AdaptiveMomentum(**settings), max_iter, gtol)
 
 
 class AdaptiveRMSProp(SearchOptimizer):
     """`lyapopt.AdaptiveRMSProp`, whose settings it takes. The other arguments are as in `AdaptiveMomentum`."""
 
-    def __init__(
-        self, params: Params, *settings: Any, max_iter: int = 1, gtol: float | None = None, **named: Any
-    ) -> None:
-        super().__init__(params, core.AdaptiveRMSProp(*settings, **named), max_iter, gtol)
+    def __init__(self, params: Params, *, max_iter: int = 1, gtol: float | None = None, **settings: Any) -> None:
+        super().__init__(params, core.AdaptiveRMSProp(**settings), max_iter, gtol)
 
 
 class QuasiNewton(SearchOptimizer):
@@ -36,7 +32,7 @@ class QuasiNewton(SearchOptimizer):
         params: a module, or its parameters or groups. Given the module, batch norm advances once a step.
         lr: not needed; any value but 1 gives a warning.
         max_iter: accepted steps in each call of `step`.
-        max_eval: calls of the closure in each call of `step`. By default there is no limit.
+        max_eval: LBFGS's name for `max_evals`, the calls of the closure in each call of `step`. By default, no limit.
         tolerance_grad: LBFGS's name for `gtol`. Ours is the Euclidean norm, so it is the stricter.
         tolerance_change: not needed; a run ends with `PRECISION_FLOOR` when rounding hides all progress.
         history_size: LBFGS's name for `memory`.
@@ -56,6 +52,7 @@ class QuasiNewton(SearchOptimizer):
         *,
         memory: int | None = None,
         gtol: float | None = None,
+        max_evals: int | None = None,
     ) -> None:
         if line_search_fn not in (None, "strong_wolfe"):
             raise ValueError(
@@ -64,7 +61,8 @@ class QuasiNewton(SearchOptimizer):
         if lr != 1:
             warn_that_lr_is_unused()
         rule = core.QuasiNewton(_either(memory=memory, history_size=history_size))
-        super().__init__(params, rule, max_iter, _either(gtol=gtol, tolerance_grad=tolerance_grad), max_eval)
+        gtol = _either(gtol=gtol, tolerance_grad=tolerance_grad)
+        super().__init__(params, rule, max_iter, gtol, _either(max_evals=max_evals, max_eval=max_eval))
 
 
 def _either(**synonyms: Any) -> Any:

@@ -12,8 +12,9 @@ from torch import Tensor
 from lyapopt.core import Rule, Status, checks
 from lyapopt.core.records import Limits
 from lyapopt.core.stopping import DEFAULT_MAX_STEPS, make_limits
-from lyapopt.outcome import History, Iterate, Outcome, asks_to_stop
+from lyapopt.outcome import History, Iterate, Outcome, asks_to_stop, require_callable
 from lyapopt.study.progress import progress_bar
+from lyapopt.torch.accumulation import Marks
 from lyapopt.torch.closure import Closure
 from lyapopt.torch.driver import Call, Driver
 from lyapopt.torch.layout import Layout, signature
@@ -46,6 +47,7 @@ class SearchOptimizer(torch.optim.Optimizer):
     step_size: float
     trials: int
     _relapses = 0
+    _left_gradient: Marks = ()  # it outlives a run, as the gradients do
 
     def __init__(
         self, params: Params, rule: Rule, max_iter: int, gtol: float | None, max_evals: int | None = None
@@ -64,6 +66,11 @@ class SearchOptimizer(torch.optim.Optimizer):
         self._read_settings()
         if any(group["lr"] != self.defaults["lr"] for group in self.param_groups):
             warn_that_lr_is_unused()
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if isinstance(param_group, dict) and param_group.get("weight_decay"):
+            raise ValueError("weight_decay would be ignored: add the penalty to the loss, where the search sees it")
+        super().add_param_group(param_group)
 
     def step(self, closure: Closure | None = None) -> Any:
         """Take up to `max_iter` accepted steps. Returns what the closure returned first."""
@@ -85,6 +92,7 @@ class SearchOptimizer(torch.optim.Optimizer):
         A callback finds the accepted point in the model. It must not change the parameters or the objective:
         do that between calls.
         """
+        require_callable(callback)
         gtol = self.param_groups[0]["gtol"] if gtol is None else gtol
         limits = make_limits(gtol, target_loss, max_steps, max_evals, 0.0)
         with progress_bar(progress, max_steps) as advance:
@@ -96,7 +104,9 @@ class SearchOptimizer(torch.optim.Optimizer):
             call = self._call(closure, limits, after_step)  # always, so that all ranks agree on whether to stop
         if not call.rows:
             raise ValueError("the closure returned None: it must return the loss")
-        return Outcome(call.status, call.loss, len(call.rows) - 1, call.objective.nfev, History.from_rows(call.rows))
+        history = History.from_rows(call.rows)
+        grad_norm = float(history.grad_norm[-1])
+        return Outcome(call.status, call.loss, grad_norm, len(call.rows) - 1, call.objective.nfev, history)
 
     def reset(self) -> None:
         """Forget the run, as for a new problem."""
@@ -149,10 +159,11 @@ class SearchOptimizer(torch.optim.Optimizer):
             )
         with torch.no_grad():
             driver = self._current_driver()
-            call = driver.new_call(closure, self._module)
+            call = driver.new_call(closure, self._module, self._left_gradient)
             try:
                 driver.advance(call, limits, after_step)
             finally:
+                self._left_gradient = call.left_gradient
                 self._report(driver, call)
         return call
 

@@ -1,12 +1,11 @@
 """Algorithm 1 of Shi et al. as closure-free optimizers."""
 
-import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 from lyapopt.core import checks
 from lyapopt.core.shuffled import (
@@ -88,20 +87,20 @@ class _ShuffledOptimizer(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         saved_groups = state_dict["param_groups"]
-        if saved_groups[0].get("version", math.inf) > STATE_VERSION or set(self.defaults) - {
-            "differentiable",
-            *saved_groups[0],
-        }:
-            raise ValueError(f"state_dict is not from {type(self).__name__} of this or an earlier lyapopt")
+        if set(self.defaults) - {"differentiable", *saved_groups[0]}:
+            raise ValueError(f"state_dict is not from lyapopt's {type(self).__name__}")
+        checks.version("state_dict", saved_groups[0]["version"], STATE_VERSION)
+        keys, params = (
+            [p for group in groups for p in group["params"]] for groups in (saved_groups, self.param_groups)
+        )
+        states = {
+            param: {name: _restored(name, saved, param) for name, saved in state_dict["state"][key].items()}
+            for key, param in zip(keys, params, strict=False)  # torch names a difference in length
+            if key in state_dict["state"]
+        }
         super().load_state_dict(state_dict)
         # Torch has cast the moments to each parameter's dtype, or left them shared with the saved ones.
-        for saved_group, group in zip(saved_groups, self.param_groups, strict=True):
-            for key, param in zip(saved_group["params"], group["params"], strict=True):
-                for name, saved in state_dict["state"].get(key, {}).items():
-                    like = _wide_real(param.detach())
-                    self.state[param][name] = (
-                        saved.to(like.device, copy=True) if name == "step" else torch.empty_like(like).copy_(saved)
-                    )
+        self.state.update(states)
 
 
 class ShuffledAdam(_ShuffledOptimizer):
@@ -153,7 +152,7 @@ class ShuffledRMSprop(_ShuffledOptimizer):
 
 
 def _rule(group: dict[str, Any]) -> Shuffled:
-    beta1, beta2 = (0.0, group["beta2"]) if "beta2" in group else group["betas"]
+    beta1, beta2 = (0.0, group["beta2"]) if "beta2" in group else checks.pair("betas", group["betas"])
     return Shuffled(beta1, beta2, group["eps"], group["amsgrad"], group["eps_in_sqrt"])
 
 
@@ -169,6 +168,15 @@ def _new_state(param: Tensor, steps: float, moments: Moments | None, rule: Shuff
     for name in names if moments is not None else ():
         state[name].copy_(getattr(moments, name))
     return state | {"step": torch.tensor(steps, dtype=torch.float32, device=param.device)}
+
+
+def _restored(name: str, saved: Tensor, param: Tensor) -> Tensor:
+    if name == "step":
+        return saved.to(param.device, copy=True)
+    like = _wide_real(param.detach())
+    if saved.shape != like.shape:
+        raise ValueError(f"state_dict is of another model: it has shape {tuple(saved.shape)} for {tuple(like.shape)}")
+    return torch.empty_like(like).copy_(saved)
 
 
 def _kernel_takes(param: Tensor, grad: Tensor, moment: Tensor) -> bool:
@@ -187,7 +195,7 @@ def _fused_step(rule: Shuffled, group: dict[str, Any], items: list[tuple[Tensor,
     # With no momentum the first moment is the gradient, which saves a tensor. The least eps keeps 0 / 0 away.
     firsts = [state["first"] for state in states] if rule.beta1 else grads
     eps = rule.eps or max(torch.finfo(param.dtype).tiny for param in params) ** 0.5
-    adam(
+    adamw(
         params,
         grads,
         firsts,
@@ -195,7 +203,6 @@ def _fused_step(rule: Shuffled, group: dict[str, Any], items: list[tuple[Tensor,
         [state["peak"] for state in states] if rule.amsgrad else [],
         [state["step"] for state in states],
         fused=True,
-        decoupled_weight_decay=True,
         amsgrad=rule.amsgrad,
         beta1=float(rule.beta1),
         beta2=float(rule.beta2),

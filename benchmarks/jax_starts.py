@@ -20,6 +20,14 @@ TASKS = ("rosenbrock-2", "rosenbrock-20", "sonar", "cancer-net")
 MOST_EVALS = 400
 
 
+def steady_seconds(call):
+    """The best of as many calls as fit in two seconds."""
+    times = [seconds(call)]
+    while sum(times) < 2:
+        times.append(seconds(call))
+    return min(times)
+
+
 def compare(task):
     fun, starts = jax_solvers.flat_loss(task), np.stack([task.flat_start(seed) for seed in range(STARTS)])
     peer_loop = jax_solvers.optax_with_search(optax.lbfgs())
@@ -32,10 +40,10 @@ def compare(task):
 
     def batched(loop):
         call = jax.jit(jax.vmap(lambda x: loop(fun, task.target, x))).lower(starts).compile()
-        return seconds(lambda: jax.block_until_ready(call(starts)))
+        return steady_seconds(lambda: jax.block_until_ready(call(starts)))
 
     lyapopt.jax.minimize_many(fun, starts, **options)
-    many = seconds(lambda: lyapopt.jax.minimize_many(fun, starts, **options))
+    many = steady_seconds(lambda: lyapopt.jax.minimize_many(fun, starts, **options))
     ours, peer = batched(jax_solvers.ours()), batched(peer_loop)
     print_row(task.name, ", ".join(map(str, reached.sum(1))), many, ours, peer, peer / many, peer / ours)
     return peer / many

@@ -90,7 +90,9 @@ def minimize_many(
                 fresh = (owners < 0) & (np.cumsum(owners < 0) <= count - waiting)
                 owners[fresh], waiting = waiting + np.arange(fresh.sum()), waiting + int(fresh.sum())
                 began, busy = time.perf_counter(), owners >= 0
-                lanes, summary = advance(lanes, fresh, vectors[owners], 3 * int(busy.sum()) // 4)
+                # Come back when there are lanes to refill or, if no start is waiting, enough to drop.
+                few = 3 * len(owners) // 4 if waiting < count else len(owners) // 8
+                lanes, summary = advance(lanes, fresh, vectors[owners], few)
                 status, *figures, params, history = jax.device_get(summary)
                 seconds[owners[busy]] += (time.perf_counter() - began) / busy.sum()
                 ended = np.flatnonzero(busy & (status != RUNNING))

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lyapopt import Momentum, Status
 from lyapopt.sklearn import MLPClassifier, MLPRegressor
+from lyapopt.sklearn.preparation import distinct_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:the gradient was not within tol")
 
@@ -151,3 +152,11 @@ def test_a_warm_start_survives_a_step_on_which_momentum_overshoots():
     losses = np.array([model.fit(X, X[:, 0]).loss_ for _ in range(30)])
     assert (losses[1:] > 2 * losses[:-1]).any()
     assert losses[-1] < 0.01 * losses[0]
+
+
+def test_distinct_rows_are_those_of_numpy():
+    rows = np.random.default_rng(0).choice([-1e300, -2.5, -1e-310, -0.0, 0.0, 1e-310, 1.0, 3e8], (400, 3))
+    inputs, targets, weights = distinct_rows(np.asfortranarray(rows[:, :2]), rows[:, 2:], np.ones(400))
+    expected, counts = np.unique(rows, axis=0, return_counts=True)
+    assert np.array_equal(np.hstack([inputs, targets]), expected)
+    assert np.array_equal(weights, counts)

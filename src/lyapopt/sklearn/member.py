@@ -52,19 +52,20 @@ class Training:
         began = time.perf_counter()
         network = Network(self.net, self.data, self.cancel)
         run = start_run(self.rule, member.params, member.state, saved=self.keep_state)
-        before, first_loss = run.point.steps, network.loss(member.params)
+        before, resumed_loss = run.point.steps, network.loss(member.params) if member.state else 0.0
         losses, scores = list(member.losses), list(member.validation_scores)
         if self.validation is None:
             run = self._train(network, run, self.limits.max_steps, losses)
             params, status, evals = run.params, run.search.status, run.search.evals
+            loss, grad_norm = run.point.loss, run.point.grad_norm
         else:
             run, params, status, evals = self._train_while_validation_improves(network, run, losses, scores)
-        loss, gradient = network.loss_and_gradient(params)
-        with np.errstate(all="ignore"):
-            grad_norm = float(np.linalg.norm(gradient))
+            loss, gradient = network.loss_and_gradient(params)
+            with np.errstate(all="ignore"):
+                grad_norm = float(np.linalg.norm(gradient))
         row = outcome_row(status, run.point.steps - before, evals, loss, grad_norm, time.perf_counter() - began)
         # Momentum's loss may rise within a short warm start, but not above that of the whole run's start.
-        failed = status == Status.NON_FINITE or not loss <= 2 * max(first_loss, run.point.first_loss)
+        failed = status == Status.NON_FINITE or not loss <= 2 * max(resumed_loss, run.point.first_loss)
         # After early stopping the state describes a later point than `params`.
         state = export_state(self.rule, run) if self.keep_state and self.validation is None else None
         return Member(params.copy(), losses, scores, row, failed, state)

@@ -13,8 +13,16 @@ _FEW_INPUTS = 50
 def distinct_rows(X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     """Sorted, with repeats merged into weights and rows of no weight left out."""
     used = weights > 0
-    rows, positions = np.unique(np.hstack([X, y])[used], axis=0, return_inverse=True)
-    return rows[:, : X.shape[1]], rows[:, X.shape[1] :], np.bincount(positions.ravel(), weights[used])
+    rows = np.hstack([X, y])[used] + 0.0  # no negative zero
+    _, firsts, positions = np.unique(_sort_keys(rows), return_index=True, return_inverse=True)
+    return rows[firsts, : X.shape[1]], rows[firsts, X.shape[1] :], np.bincount(positions, weights[used])
+
+
+def _sort_keys(rows: NDArray[Any]) -> NDArray[Any]:
+    """Bytes that sort as the rows of float64 do. They compare several times as fast as `np.unique(axis=0)`."""
+    bits = rows.view(np.int64)
+    keys = (bits ^ (bits >> 63 | np.iinfo(np.int64).min)).astype(">i8", order="C")
+    return keys.view(f"V{8 * rows.shape[1]}").ravel()
 
 
 class Scaling(NamedTuple):

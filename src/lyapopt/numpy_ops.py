@@ -16,47 +16,44 @@ class NumpyOps:
     divide = np.divide
     root = np.sqrt
     sqrt = math.sqrt
-    minimum = min
-    maximum = max
     may_hold = bool
     fetch = tuple
 
-    @staticmethod
-    def zeros(like: Array, shape: tuple[int, ...]) -> Array:
+    def zeros(self, like: Array, shape: tuple[int, ...]) -> Array:
         return np.zeros(shape, like.dtype)
 
-    @staticmethod
-    def dot(x: Array, y: Array) -> float:
+    def dot(self, x: Array, y: Array) -> float:
         return float(x.dot(y))
 
-    @staticmethod
-    def matvec(matrix: Array, x: Array, rows: int, out: Array) -> Array:
+    def matvec(self, matrix: Array, x: Array, rows: int, out: Array) -> Array:
         if not rows:
             out.fill(0)
         matrix[:rows].dot(x, out[:rows])
         return out
 
-    @staticmethod
-    def vecmat(x: Array, matrix: Array, rows: int, out: Array) -> Array:
+    def vecmat(self, x: Array, matrix: Array, rows: int, out: Array) -> Array:
         return x[:rows].dot(matrix[:rows], out)
 
-    @staticmethod
-    def set_row(matrix: Array, index: int, x: Array, factor: float) -> Array:
+    def set_row(self, matrix: Array, index: int, x: Array, factor: float) -> Array:
         np.multiply(x, factor, matrix[index])
         return matrix
 
-    @staticmethod
-    def set_column(matrix: Array, index: int, x: Array) -> Array:
+    def set_column(self, matrix: Array, index: int, x: Array) -> Array:
         matrix[:, index] = x
         return matrix
 
-    @staticmethod
-    def set_entry(x: Array, index: int, value: float) -> Array:
+    def set_entry(self, x: Array, index: int, value: float) -> Array:
         x[index] = value
         return x
 
-    @staticmethod
-    def select(condition: bool, if_true: Any, if_false: Any) -> Any:
+    # Faster than the builtins, which parse their arguments.
+    def minimum(self, a: Any, b: Any) -> Any:
+        return b if b < a else a
+
+    def maximum(self, a: Any, b: Any) -> Any:
+        return b if b > a else a
+
+    def select(self, condition: bool, if_true: Any, if_false: Any) -> Any:
         return if_true if condition else if_false
 
 

@@ -47,16 +47,14 @@ class _Objective(Compiled):
 
 
 class _AlignedOps(NumpyOps):
-    @staticmethod
-    def zeros(like: Any, shape: tuple[int, ...]) -> Any:
+    def zeros(self, like: Any, shape: tuple[int, ...]) -> Any:
         return aligned(shape, like.dtype)
 
 
 class _UnsavedOps(NumpyOps):
     """A ring's rows are written before they are read. Clearing them would take as long as a short run."""
 
-    @staticmethod
-    def zeros(like: Any, shape: tuple[int, ...]) -> Any:
+    def zeros(self, like: Any, shape: tuple[int, ...]) -> Any:
         is_ring = len(shape) == 2 and shape[0] != shape[1]
         return aligned(shape, like.dtype, np.empty if is_ring else np.zeros)
 

@@ -176,3 +176,9 @@ def test_refined_differences_resume_exactly_and_keep_every_budget():
 def test_an_option_of_the_wrong_type_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         minimize(quadratic, START, jac=True, **option)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_rounding_in_the_differences_does_not_spoil_a_solution(dtype):
+    assert minimize(lambda x: (x * x - 2 * x + 1).sum(), np.zeros(2, dtype)).success
+    assert minimize(lambda x: ((x - 1) ** 2).sum(), np.ones(2, dtype)).success

@@ -17,6 +17,15 @@ def load_study(path: str | os.PathLike[str]) -> Any:
     `find_beta2`. A command that keeps several studies gives a dictionary of them, by the name of each one's folder.
     """
     folder = Folder.read(Path(path).expanduser())
+    try:
+        return _contents(folder)
+    except (KeyError, TypeError) as error:
+        raise ValueError(
+            f"the details in {folder.path / MANIFEST} are damaged ({error!r}): restore the file"
+        ) from error
+
+
+def _contents(folder: Folder) -> Any:
     match folder.manifest["kind"]:
         case "train_many":
             return start_parts.load(folder)

@@ -113,7 +113,9 @@ def _checked(rule: Rule, objective: NumpyObjective, limits: Limits, run: Run) ->
             return _ended(run, PRECISION_FLOOR)
         if objective.nfev > limits.max_evals:
             return _ended(run, MAX_EVALS)
-        if not objective.refine_if_above(tolerance, run.params, run.point.loss, run.grad):
+        # A loss that cancels to zero is still rounded at the scale of its terms.
+        size = max(abs(run.point.loss), min(abs(run.point.first_loss), 1.0))
+        if not objective.refine_if_above(tolerance, run.params, size, run.grad):
             break
         if objective.is_too_fine:
             return _ended(run, PRECISION_FLOOR)

@@ -97,6 +97,7 @@ class NumpyObjective:
 
     def _central_differences(self, params: NDArray[Any], spacing: NDArray[Any], out: NDArray[Any]) -> None:
         self.njev += 1
+        spacing = (np.abs(params) + spacing) - np.abs(params)  # so that both sides round alike
         probe = params.copy()
         for index, (above, below) in enumerate(zip(params + spacing, params - spacing, strict=True)):
             probe[index] = above

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from lyapopt.cli.columns import _bare_readings, _read
+from lyapopt.cli.columns import _bare_readings, read_numbers
 
 
 def test_the_quick_reading_of_bare_numbers_is_the_general_one():
@@ -12,5 +12,5 @@ def test_the_quick_reading_of_bare_numbers_is_the_general_one():
             column = pd.Series(["12", "".join(generator.choice(pieces, generator.integers(5)))], [3, 7], dtype=object)
             for decimal, values in _bare_readings(column).items():
                 quick += 1
-                np.testing.assert_array_equal(values, _read(column, decimal), err_msg=column[7])
+                np.testing.assert_array_equal(values, read_numbers(column, decimal), err_msg=column[7])
     assert quick > 400

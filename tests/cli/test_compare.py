@@ -69,3 +69,27 @@ def test_a_bad_file_gets_one_line_that_names_the_cause(lyapopt, content, target,
     message, _ = lyapopt("compare", "data.csv", "--target", target)
     assert cause in message
     assert "\n" not in message
+
+
+def test_total_as_a_category_is_data_and_as_a_sum_is_not(tmp_path):
+    rows = [f"{('partial', 'revision', 'total')[row % 3]},{row % 2},{row * row % 7 + 0.5}" for row in range(24)]
+    problem = load(tmp_path, "\n".join(["surgery,left,price", *rows]))
+    assert len(problem.train[0]) + len(problem.test[0]) == 24
+
+    rows = [line for shop in range(6) for line in (f"a,{shop},1.5", "b,3,2.25", "Total,0,3.75")]
+    problem = load(tmp_path, "\n".join(["item,count,price", *rows]))
+    assert len(problem.train[0]) + len(problem.test[0]) == 12
+    assert "6 row(s), the first on line 4" in problem.notes[0]
+
+
+def test_classes_are_sorted_whatever_comes_first_and_percentages_are_named(tmp_path):
+    problem = load(tmp_path, "\n".join(["rate,price", *(f"{row}%,{int(row < 10)}" for row in range(20))]))
+    assert problem.preparation.classes == [0, 1]
+    assert problem.train[1][problem.train[0].argmin()] == 1
+    assert "0.2: rate" in problem.notes[0]
+
+
+def test_a_refused_command_does_not_claim_its_folder(lyapopt):
+    options = ("--method", "quasi-newton", "--out", "runs", *QUICK)
+    assert "GiB" in lyapopt("compare", "iris", "--hidden", 10**6, "--hidden", 10**6, *options)[0]
+    assert lyapopt("compare", "iris", *options)[0] == 0

@@ -6,14 +6,15 @@ import tracemalloc
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, r2_score
 
-from lyapopt import DenseNet, minimize, train_many
+from lyapopt import DenseNet, Preparation, minimize, train_many
 from lyapopt.core.rule import RULES
 from lyapopt.dense.data import as_data
-from lyapopt.dense.memory import memory_limit
-from lyapopt.dense.network import Network
+from lyapopt.dense.network import Network, working_elements
+from lyapopt.memory import memory_limit
 from tests.shared_data import assert_matches_reference, reference_runs, reference_setup
 
 NET = DenseNet((9, 5))
@@ -162,5 +163,39 @@ def test_a_batch_jobs_share_of_memory_is_the_limit(line, top, file, tmp_path):
     (tmp_path / top / "job" / "step").mkdir(parents=True)
     (tmp_path / top / "job" / "step" / file).write_text("max\n")
     assert memory_limit(tmp_path / "groups", tmp_path) == memory_limit(tmp_path / "absent") > 4096
+    memory_limit.cache_clear()
     (tmp_path / top / "job" / file).write_text("4096\n")
     assert memory_limit(tmp_path / "groups", tmp_path) == 4096
+
+
+@pytest.mark.parametrize(("hidden", "x_unit", "y_unit"), [((6,), 1, 1e-6), ((), 1e-7, 1)])
+def test_data_in_tiny_units_do_not_converge_before_they_are_fitted(hidden, x_unit, y_unit):
+    inputs = np.random.default_rng(0).uniform(-1, 1, (40, 2))
+    study = train_many(DenseNet(hidden), x_unit * inputs, y_unit * inputs[:, 0], starts=3)
+    assert (study.table["train_r2"][study.success] > 0.99).all()
+    assert study.table["train_r2"].max() > 0.99
+
+
+@pytest.mark.parametrize("hidden", [(5000,), (700, 900)])
+def test_the_estimate_of_working_memory_is_what_a_large_network_takes(hidden):
+    net = DenseNet(hidden)
+    network = Network(net, as_data(net, np.ones((100, 3)), np.ones(100)))
+    assert working_elements(net, 3, 1) == pytest.approx(sum(buffer.size for buffer in network._buffers), rel=0.02)
+
+
+def test_columns_are_never_silently_mixed_up():
+    table = pd.DataFrame(np.random.default_rng(0).random((20, 2)), columns=[450, 700])
+    study = train_many(DenseNet(()), table, table[450], starts=1)
+    assert np.array_equal(study.predict(table[[700, 450]]), study.predict(table))
+    for columns, cause in ((["700", "450"], "another order"), (["a", "b", "c"], "the 2 inputs")):
+        with pytest.raises(ValueError, match=cause):
+            train_many(DenseNet(()), table, table[450], preparation=Preparation(columns))
+
+
+@pytest.mark.parametrize(
+    ("targets", "cause"),
+    [(np.arange(3).astype("datetime64[s]"), "times"), (np.ma.masked_less([1, -9, 2], 0), "masked")],
+)
+def test_times_and_masked_values_are_not_taken_for_numbers(targets, cause):
+    with pytest.raises(ValueError, match=cause):
+        train_many(DenseNet(()), np.eye(3), targets)

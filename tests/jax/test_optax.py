@@ -82,3 +82,9 @@ def test_a_foreign_state_is_refused_under_jit(optimizer, mark, cause):
     state = optax.tree_utils.tree_set(optimizer.init(params), format={mark: jnp.ones((), "int32")})
     with pytest.raises(ValueError, match=cause):
         jax.jit(lambda state: optimizer.update(params, state, params, value=1.0, grad=params, value_fn=fun))(state)
+
+
+def test_shuffled_adam_gives_updates_of_the_gradients_dtype():
+    optimizer, x = optax.apply_if_finite(shuffled_adam(0.5), 2), jnp.ones(2, "bfloat16")
+    updates, _ = optimizer.update(x, optimizer.init(x), x)
+    assert (updates.dtype, updates.tolist()) == (x.dtype, [-0.5, -0.5])

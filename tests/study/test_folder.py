@@ -174,7 +174,7 @@ def test_columns_are_matched_by_name(tmp_path):
     assert np.array_equal(loaded.predict(other), expected)
     with pytest.raises(ValueError, match="one column named 'depth', and has 0"):
         loaded.predict(frame.rename(columns={"depth": "height"}))
-    with pytest.raises(ValueError, match="the 3 columns"):
+    with pytest.raises(ValueError, match="with the columns"):
         loaded.predict(X[:, :2])
 
 
@@ -211,3 +211,19 @@ def test_a_study_too_big_is_refused_before_its_folder_is_made(tmp_path):
     with pytest.raises(MemoryError, match="GiB"):
         train(tmp_path / "new", net=DenseNet(()), starts=10**9)
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("damage", [{"settings": None}, {"details": {}}], ids=str)
+def test_a_damaged_manifest_is_named(tmp_path, damage):
+    train(tmp_path)
+    manifest = tmp_path / "study.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | damage))
+    with pytest.raises(ValueError, match=r"study\.json.*damaged"):
+        load_study(tmp_path)
+
+
+def test_a_study_too_big_to_load_is_refused(tmp_path, monkeypatch):
+    train(tmp_path)
+    monkeypatch.setattr("lyapopt.memory.memory_limit", lambda: 100)
+    with pytest.raises(MemoryError, match="GiB"):
+        load_study(tmp_path)

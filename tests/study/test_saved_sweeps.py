@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections import deque
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -209,3 +210,44 @@ def test_the_torch_finder_knows_its_data(tmp_path):
     with pytest.raises(ValueError, match="variable dataset"):
         find(2 * x)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "import shop.model\ndef fn(x): return shop.model.f(x)",
+        "def fn(x):\n    from shop import model\n    return model.f(x)",
+        "def fn(x):\n    import shop.front\n    return shop.front.f(x)",
+    ],
+    ids=["submodule", "late import", "through another"],
+)
+def test_an_edit_to_the_users_package_is_noticed(tmp_path, monkeypatch, definition):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "front.py").write_text("from .model import f")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def run(body):
+        (tmp_path / "shop" / "model.py").write_text(f"def f(x): return {body}")
+        with mock.patch.dict(sys.modules):
+            exec(definition, scope := {})
+            return sweep(scope["fn"], {"x": [1]}, out=tmp_path / "runs")["result"][0]
+
+    assert run("2 * x") == run("2 * x  # a comment") == 2
+    with pytest.raises(ValueError, match=r"shop\.model"):
+        run("100 * x")
+
+
+def test_an_attribute_that_shadows_a_class_default_is_noticed(tmp_path):
+    class Scaled:
+        scale = 2
+
+        def __call__(self, x):
+            return self.scale * x
+
+    fn = Scaled()
+    fn.label = "first"
+    sweep(fn, {"x": [1]}, out=tmp_path)
+    fn.scale = 100
+    with pytest.raises(ValueError, match="attribute names"):
+        sweep(fn, {"x": [1]}, out=tmp_path)

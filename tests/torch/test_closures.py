@@ -257,3 +257,13 @@ def test_habits_from_adam_are_refused_rather_than_misread():
         QuasiNewton([{"params": params, "weight_decay": 0.01}])
     with pytest.raises(TypeError, match="positional"):
         AdaptiveRMSProp(params, 1e-3)
+
+
+def test_a_loaded_optimizer_still_finds_a_closure_that_resamples():
+    model = make_model()
+    optimizer = QuasiNewton(model, max_iter=1)
+    for call in range(3):
+        optimizer.step(closure_for(model, lambda model, call=call: loss_of(model, slice(call, None))))
+    optimizer.load_state_dict(optimizer.state_dict())
+    with pytest.raises(ValueError, match="same parameters"):
+        optimizer.step(closure_for(model, lambda model: loss_of(model, np.random.choice(32, 16))))

@@ -159,13 +159,6 @@ def test_bad_settings_are_named_and_a_large_beta1_is_allowed():
         ShuffledAdam(params).load_state_dict(torch.optim.Adam(params).state_dict())
 
 
-def test_a_peek_at_the_first_batch_costs_the_next_epoch_no_rows():
-    loader = torch.utils.data.DataLoader(range(10), batch_sampler=ReshuffledBatches(10, 3))
-    next(iter(loader))
-    assert len(list(copy.deepcopy(loader.batch_sampler))) == 3  # a copy is a checkpoint, and resumes
-    assert sorted(torch.cat(list(loader)).tolist()) == list(range(10))
-
-
 def test_the_state_of_another_model_is_refused_and_changes_nothing():
     small, large = torch.nn.Linear(1, 1), torch.nn.Linear(4, 3)
     saving, loading = ShuffledAdam(small, lr=0.5), ShuffledAdam(large)

@@ -11,26 +11,26 @@ from lyapopt.study.preparation import text_key
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", "."}
 _DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[ '\u2019](?=\d{3})|^'")
-_MARKS = {"point": (".", ","), "comma": (",", ".")}
+MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
 def _pattern(decimal: str) -> re.Pattern[str]:
-    mark, group = map(re.escape, _MARKS[decimal])
+    mark, group = map(re.escape, MARKS[decimal])
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
     return re.compile(rf"[+-]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+)?")
 
 
-_NUMBER = {decimal: _pattern(decimal) for decimal in _MARKS}
+_NUMBER = {decimal: _pattern(decimal) for decimal in MARKS}
 
 
 def parse_columns(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     """Float columns, and categorical ones with categories in order of appearance."""
     readings = {name: _bare_readings(table[name]) for name in table}
     cells = {name: _each(table[name], text_key) for name in table if not readings[name]}
-    readings |= {name: {mark: _read(column, mark) for mark in _MARKS} for name, column in cells.items()}
+    readings |= {name: {mark: read_numbers(column, mark) for mark in MARKS} for name, column in cells.items()}
     numeric = [name for name, both in readings.items() if (both["point"].notna() | both["comma"].notna()).mean() >= 0.5]
     # Cells that only one convention can read tell which the file uses.
-    votes = {mark: sum(readings[name][mark].count() for name in numeric) for mark in _MARKS}
+    votes = {mark: sum(readings[name][mark].count() for name in numeric) for mark in MARKS}
     if decimal is None and votes["point"] != votes["comma"]:
         decimal = max(votes, key=votes.__getitem__)
 
@@ -58,7 +58,7 @@ def _bare_readings(column: pd.Series) -> dict[str, pd.Series]:
     text = "\n".join(cells)
     marks = set(text.encode().translate(None, b"0123456789+-e\n"))
     own, other = ("comma", "point") if ord(",") in marks else ("point", "comma")
-    mark = _MARKS[own][0]
+    mark = MARKS[own][0]
     if not marks <= {ord(mark)}:
         return {}
     try:
@@ -68,12 +68,12 @@ def _bare_readings(column: pd.Series) -> dict[str, pd.Series]:
     marked = np.array([mark in cell for cell in cells])
     may_group = marked & np.array([cell[-4:-3] == mark or "e" in cell for cell in cells])
     grouped = values.mask(marked)
-    grouped[may_group] = _read(column[may_group], other).to_numpy()
+    grouped[may_group] = read_numbers(column[may_group], other).to_numpy()
     return {own: values, other: grouped}
 
 
-def _read(column: pd.Series, decimal: str) -> pd.Series:
-    mark, group = _MARKS[decimal]
+def read_numbers(column: pd.Series, decimal: str) -> pd.Series:
+    mark, group = MARKS[decimal]
 
     def number(cell: str) -> float:
         bare = _DECORATION.sub("", cell).strip()

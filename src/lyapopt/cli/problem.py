@@ -48,9 +48,10 @@ def load_problem(
     targets, drop = _find(table, targets, "--target"), _find(table, drop, "--drop")
     if both := set(targets) & set(drop):
         raise ValueError(f"{_listed(both)} cannot be both a --target and a --drop")
-    table = table.drop(columns=drop)
+    table, file_notes = table.drop(columns=drop), []
     if Path(data).is_file():
-        table = parse_columns(table, decimal)
+        cells, table = table, parse_columns(table, decimal)
+        file_notes = _file_notes(cells, table)
     if len(table) < LEAST_ROWS:
         raise ValueError(f"{data} has {len(table)} rows, and a split needs at least {LEAST_ROWS}")
 
@@ -73,8 +74,15 @@ def load_problem(
         (scaler.transform(X_test), y_test),
         loss,
         preparation,
-        [task_note, *input_notes, split_note],
+        [*file_notes, task_note, *input_notes, split_note],
     )
+
+
+def _file_notes(cells: pd.DataFrame, table: pd.DataFrame) -> list[str]:
+    totals = cells.attrs["totals"]
+    percentages = [name for name in table if not _is_text(table[name]) and "%" in "".join(cells[name].tolist())]
+    notes = [f"Left out as totals: {len(totals)} row(s), the first on line {totals[0]}."] if totals else []
+    return notes + [f"Read as fractions, so that 20% is 0.2: {_listed(percentages)}."] * bool(percentages)
 
 
 def _listed(names: Any) -> str:
@@ -108,12 +116,13 @@ def _targets(table: pd.DataFrame, task: str | None) -> tuple[NDArray[Any], list[
     if task != "classification":
         return table.to_numpy(float), [], f"Task: regression of {_listed(table.columns)}."
 
-    codes, classes = pd.factorize(column)
+    classes, codes = np.unique(column.to_numpy(), return_inverse=True)
     if table.shape[1] > 1:
         raise ValueError("a classification takes one --target")
     if len(classes) > min(MOST_CATEGORIES, len(column) / 2):
         raise ValueError(f"the target {name!r} has {len(classes)} classes in {len(column)} rows: too many to learn")
     note = f"Task: classification of {name} into {len(classes)} classes."
+    note += f" The network gives the probability of {classes.tolist()[1]!r}." * (len(classes) == 2)
     one_hot = np.eye(len(classes))[codes]
     return one_hot[:, 1:] if len(classes) == 2 else one_hot, classes.tolist(), note
 

@@ -10,18 +10,18 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
+from lyapopt.cli.totals import Row, lines_of_totals
 from lyapopt.study.preparation import name_key
 
 MOST_BYTES = 200 * 2**20
 _SAMPLE_ROWS = 200
-_SUMMARY_LABELS = {"total", "totals", "grand total", "subtotal", "sum"}
-
-Row = tuple[int, list[str]]
-"""A line number and its cells."""
 
 
 def read_table(path: Path, targets: list[str]) -> pd.DataFrame:
-    """Indexed by line number. Columns without a header are named 1, 2, ... by position."""
+    """Indexed by line number. Columns without a header are named 1, 2, ... by position.
+
+    `attrs["totals"]` has the lines that were left out as sums of others.
+    """
     text = _text(path)
     delimiter = max("\t;|,", key=lambda candidate: _regularity(text, candidate))
     if _regularity(text, delimiter) == 0:
@@ -34,9 +34,11 @@ def read_table(path: Path, targets: list[str]) -> pd.DataFrame:
     if _is_data(header, body, targets):
         header, body = [""] * len(header), rows[first:]
     width = len(header)
-    body = [(line, cells) for line, cells in body if cells != header and not _is_remark(cells)]
+    body = [(line, cells) for line, cells in body if cells != header and not _is_comment(cells)]
     while body and width > 2 and _filled(body[-1][1]) == 1 and _is_footnote(body[-1][1][0]):
         body.pop()
+    totals = lines_of_totals(body)
+    body = [row for row in body if row[0] not in totals]
     if not body:
         raise ValueError(f"{path} has no rows of data")
     for line, cells in body:
@@ -50,6 +52,7 @@ def read_table(path: Path, targets: list[str]) -> pd.DataFrame:
     name, count = Counter(map(name_key, table.columns)).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{count} columns are named {name!r}: rename all but one")
+    table.attrs["totals"] = sorted(totals)
     return table
 
 
@@ -104,11 +107,8 @@ def _starts_as_number(cell: str) -> bool:
     return cell.lstrip("+-.")[:1].isdigit()
 
 
-def _is_remark(cells: list[str]) -> bool:
-    """A comment line, or a row of totals."""
-    label = next(filter(None, cells))
-    comment = label.startswith("# ") and _filled(cells) == 1
-    return comment or label.casefold().rstrip(":") in _SUMMARY_LABELS
+def _is_comment(cells: list[str]) -> bool:
+    return next(filter(None, cells)).startswith("# ") and _filled(cells) == 1
 
 
 def _is_footnote(cell: str) -> bool:

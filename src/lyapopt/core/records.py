@@ -6,7 +6,7 @@ from lyapopt.core.ops import Scalar
 
 
 class Limits(NamedTuple):
-    gtol: Scalar  # negative asks for the default test
+    gtol: Scalar  # negative asks for the default test, with its absolute tolerance times -gtol
     target_loss: Scalar
     max_steps: Scalar
     max_evals: Scalar

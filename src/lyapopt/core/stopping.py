@@ -42,7 +42,7 @@ def make_limits(
 
 def gradient_tolerance(ops: Ops, limits: Limits, point: Point) -> Scalar:
     relative = ops.maximum(RELATIVE_GTOL, 100.0 * limits.precision) * point.first_grad_norm
-    return ops.select(limits.gtol < 0, ops.minimum(ABSOLUTE_GTOL, relative), limits.gtol)
+    return ops.select(limits.gtol < 0, ops.minimum(-limits.gtol * ABSOLUTE_GTOL, relative), limits.gtol)
 
 
 def status_at(ops: Ops, limits: Limits, point: Point, evals: Scalar) -> Scalar:

@@ -1,5 +1,7 @@
 """Training data, checked once and laid out as the kernel reads it."""
 
+import math
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,10 +37,18 @@ def as_data(
     return Data(inputs, targets, (weights / weights.sum()).astype(net.dtype))
 
 
+def gradient_unit(net: DenseNet, data: Data) -> float:
+    """At most 1. Data in tiny units give tiny gradients long before they are fitted, however large the first was."""
+    sizes = [np.abs(data.inputs).max(axis=0), *[np.ptp(data.targets, axis=0)] * (net.loss == "squared")]
+    return max(math.prod(float((10 * size).min(where=size > 0, initial=1)) for size in sizes), sys.float_info.min)
+
+
 def as_numbers(name: str, values: ArrayLike, dtype: Any, finite: bool = True) -> NDArray[Any]:
     try:
-        if np.asarray(values).dtype.kind == "c":
-            raise TypeError("they are complex")
+        if (kind := np.asarray(values).dtype.kind) in "cmM":
+            raise TypeError("they are complex" if kind == "c" else "they are times, so first choose their unit")
+        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+            raise TypeError("some are masked")
         with np.errstate(over="ignore"):
             array = np.ascontiguousarray(values, dtype)
     except (TypeError, ValueError) as error:

@@ -1,18 +1,17 @@
 """Refuse a job that cannot fit in memory before any of it is allocated."""
 
-import contextlib
 import functools
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from lyapopt.core.rule import Rule
 from lyapopt.core.run import new_run
+from lyapopt.dense.net import DenseNet
+from lyapopt.dense.network import working_elements
+from lyapopt.memory import require_bytes
 
-_KERNEL_COPIES = 3  # packed weights, their transpose, and the gradient
 _RECORD_BYTES = 8_000  # a start's row of the table, and a typical history
 
 
@@ -28,30 +27,11 @@ class _Counter:
         return lambda *operands: 0.0
 
 
-def memory_limit(own_groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> int:
-    """The machine's memory or, on Linux, the share that a container or a batch job has of it."""
-    limits = [psutil.virtual_memory().total]
-    files = {"": (root, "memory.max"), "memory": (root / "memory", "memory.limit_in_bytes")}  # cgroup v2 and v1
-    for line in own_groups.read_text().splitlines() if own_groups.exists() else ():
-        _, controller, group = line.split(":", 2)
-        if controller in files:
-            top, name = files[controller]
-            own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                with contextlib.suppress(OSError, ValueError):  # not visible from here, or "max"
-                    limits.append(int((top / folder / name).read_text()))
-    return int(min(limits))
-
-
 @functools.lru_cache
-def require_memory(rule: Rule, size: int, dtype: Any, starts: int, workers: int) -> None:
+def require_memory(rule: Rule, net: DenseNet, inputs: int, outputs: int, starts: int, workers: int) -> None:
     counter: Any = _Counter()
-    zero = np.zeros(1, dtype)
+    size, zero = net.size(inputs, outputs), np.zeros(1, net.dtype)
     new_run(counter, rule, np.broadcast_to(zero, (size,)))
-    needed = zero.itemsize * (2 * starts * size + min(workers, starts) * (counter.elements + _KERNEL_COPIES * size))
-    needed += starts * _RECORD_BYTES
-    if needed > (total := memory_limit()):
-        raise MemoryError(
-            f"{starts:,} starts of {size:,} parameters need {needed / 2**30:,.1f} GiB, and this process may use "
-            f"{total / 2**30:.1f} GiB. Use fewer starts, a smaller network or float32."
-        )
+    each_worker = counter.elements + working_elements(net, inputs, outputs)
+    needed = zero.itemsize * (2 * starts * size + min(workers, starts) * each_worker) + starts * _RECORD_BYTES
+    require_bytes(needed, f"{starts:,} starts of {size:,} parameters", "Use fewer starts, a smaller network or float32")

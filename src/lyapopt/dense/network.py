@@ -25,6 +25,7 @@ from lyapopt.dense.simd import REGISTER_BYTES
 
 CACHE_LINE = 64
 TILE_BYTES = 32 * 1024
+LEAST_TILE = 60  # rows
 KEPT_BYTES = 512 * 1024
 _KERNEL_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_ssize_t)
 
@@ -53,7 +54,7 @@ class Network:
         if net.hidden and shapes[-1][1] == 1:
             strides[-1] = 1  # marks a single unit
         row_bytes = 2 * sum(strides) * self.dtype.itemsize
-        tile = max(TILE_BYTES // row_bytes // 12 * 12, 60)  # whole blocks of 6 rows and of 4
+        tile = max(TILE_BYTES // row_bytes // 12 * 12, LEAST_TILE)  # whole blocks of 6 rows and of 4
         # Keeping every row's activations lets a trial run forward only, and the gradient reuse that pass.
         self.keeps_rows = rows <= tile or rows * row_bytes <= KEPT_BYTES
         held = (rows if self.keeps_rows else tile) + SPARE_ROWS
@@ -120,8 +121,20 @@ class Network:
         return self._buffers[-1].ctypes.data
 
     def _allocate_panels(self, rows: int, columns: int) -> int:
-        width = 2 * REGISTER_BYTES // self.dtype.itemsize
-        return self._allocate(-(-columns // width) * width * (rows + SPARE_ROWS) + CACHE_LINE)
+        return self._allocate(_panel_elements(rows, columns, self.dtype))
+
+
+def _panel_elements(rows: int, columns: int, dtype: Any) -> int:
+    width = 2 * REGISTER_BYTES // np.dtype(dtype).itemsize
+    return -(-columns // width) * width * (rows + SPARE_ROWS) + CACHE_LINE
+
+
+def working_elements(net: DenseNet, inputs: int, outputs: int) -> int:
+    """What a `Network` allocates when it is large enough for that to matter."""
+    shapes, widths = net.shapes(inputs, outputs), (*net.hidden, outputs)
+    panels = sum(2 * _panel_elements(fan_in + 1, units, net.dtype) for fan_in, units in shapes)
+    transposed = sum(_panel_elements(units, fan_in, net.dtype) for fan_in, units in shapes[1:])
+    return panels + transposed + 2 * (LEAST_TILE + SPARE_ROWS) * sum(widths) + LEAST_TILE * max(inputs, *widths)
 
 
 def for_prediction(net: DenseNet, inputs: NDArray[Any], outputs: int) -> Network:

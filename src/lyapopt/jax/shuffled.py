@@ -78,6 +78,9 @@ def shuffled_adam(
                 jax.lax.complex(direction[..., 0], direction[..., 1]) if jnp.iscomplexobj(grad) else direction
             )
         updates, rest_state = rest.update(structure.unflatten(directions), state[1], params)
+        updates = jax.tree.map(
+            lambda update, grad: update.astype(jnp.result_type(grad)), updates, structure.unflatten(grads)
+        )
         return updates, (ShuffledState(structure.unflatten(moments), steps, state[0].format), rest_state)
 
     return optax.GradientTransformationExtraArgs(init, update)

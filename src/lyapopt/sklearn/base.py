@@ -142,7 +142,7 @@ class BaseMLP(BaseEstimator):
         parts = self._split(self._inputs.for_training(X), self._outputs.for_training(targets), weights)
         workers = worker_count(self.n_jobs, starts)
         blocks = has_long_steps(net.size(*shape), len(X))
-        require_memory(rule, net.size(*shape), net.dtype, starts, starts if self.warm_start else workers)
+        require_memory(rule, net, *shape, starts, starts if self.warm_start else workers)
         if automatic and not resuming:
             compile_loop(QuasiNewton(), net.dtype)
             self.alpha_ = interruptibly(lambda: choose_alpha(net, parts[0], self._seed, cancel), cancel, blocks)

@@ -2,26 +2,22 @@
 
 import contextlib
 import copyreg
-import dis
 import enum
 import functools
 import hashlib
 import os
 import random
 import re
-import site
-import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Mapping
+from pathlib import PurePath
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-_OWN_FOLDER = os.path.join(Path(__file__).parents[1], "")
+from lyapopt.study.user_code import imported_code, instructions, is_users, is_users_class, module_members
+
 _ADDRESS = re.compile("0x[0-9a-fA-F]+")
 # These differ in every process, and libraries' objects refer to them.
 _AMBIENT = (os.environ, vars(random)["_inst"], np.random.mtrand._rand)
@@ -45,22 +41,6 @@ def _hashed(*parts: Any) -> str:
     for part in parts:
         total.update(part.view(np.uint8).data if isinstance(part, np.ndarray) else ascii(part).encode())
     return total.hexdigest()[:16]
-
-
-def _is_users(file: str | None) -> bool:
-    """A library's code counts by its name alone, so that an upgrade does not orphan a study."""
-    return file is not None and not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<frozen"))
-
-
-def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
-    """Those of nested functions too. They hold no comment, docstring or line number."""
-    for instruction in dis.get_instructions(code):
-        # Python 3.11's dis does not look up the constant that holds a call's keywords.
-        operand = code.co_consts[instruction.arg or 0] if instruction.opcode in dis.hasconst else instruction.argval
-        if isinstance(operand, CodeType):
-            yield from _instructions(operand)
-        elif instruction.opname not in ("NOP", "EXTENDED_ARG"):
-            yield instruction.opname, operand
 
 
 class _Walk:
@@ -118,7 +98,7 @@ class _Walk:
         return self._state(value)
 
     def _class(self, kind: type) -> list[Any]:
-        if kind.__module__ != "__main__" and not _is_users(getattr(sys.modules.get(kind.__module__), "__file__", None)):
+        if not is_users_class(kind):
             return [kind.__name__]
         if id(kind.__mro__) not in self._seen:
             self._seen[id(kind.__mro__)] = kind, "cycle"
@@ -140,16 +120,15 @@ class _Walk:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # not assigned yet
                 read[name] = cell.cell_contents
-        if not _is_users(code.co_filename):
+        if not is_users(code.co_filename):
             return [function.__qualname__, self.digest(read)]
-        steps = list(_instructions(code))
+        steps = list(instructions(code))
         scope = function.__globals__
         read |= {name: scope[name] for step, name in steps if step in ("LOAD_GLOBAL", "LOAD_NAME") and name in scope}
         attributes = [name for step, name in steps if step in ("LOAD_ATTR", "LOAD_METHOD")]
-        for prefix, module in list(read.items()):
-            if type(module) is ModuleType and _is_users(vars(module).get("__file__")):
-                read |= {f"{prefix}.{name}": vars(module)[name] for name in attributes if name in vars(module)}
-        self._note(read)
+        self._note(read | module_members(read, attributes))
+        for module, module_steps in imported_code(steps, scope.get("__package__")).items():
+            self.variables[f"import {module}"] = self.digest(module_steps)
         return [self.digest((steps, code.co_varnames, function.__defaults__, function.__kwdefaults__))]
 
     def _state(self, value: Any) -> list[Any]:
@@ -161,6 +140,8 @@ class _Walk:
         _, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
         if callable(value) and isinstance(state, dict) and not hasattr(value, "state_dict"):
             self._note(state)
+            if is_users_class(type(value)):  # one that it did not have before would go unchecked
+                self._note({"attribute names": sorted(state)})
             state = None
         return [self.digest((arguments, state, list(items or ()), list(pairs or ())))]
 

@@ -15,8 +15,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lyapopt.memory import require_bytes
+
 FORMAT, VERSION = "lyapopt-study", 1
 MANIFEST, LOCK = "study.json", "study.lock"
+_ENTRIES = {"id": str, "kind": str, "settings": dict, "details": dict}
 
 Arrays = dict[str, NDArray[Any]]
 Out = str | os.PathLike[str] | None
@@ -36,7 +39,9 @@ class Folder:
         try:
             manifest = json.loads((path / MANIFEST).read_bytes())
             newer = manifest["format"] == FORMAT and manifest["version"] > VERSION
-            whole = manifest["format"] == FORMAT and {"id", "kind", "settings", "details"} <= manifest.keys()
+            whole = manifest["format"] == FORMAT and all(
+                isinstance(manifest.get(key), kind) for key, kind in _ENTRIES.items()
+            )
         except (ValueError, KeyError, TypeError):
             newer = whole = False
         if newer:
@@ -50,7 +55,11 @@ class Folder:
     def runs(self, unpack: Callable[[Arrays], Mapping[Any, Any]]) -> dict[Any, Any]:
         """What all the parts hold. Where two hold the same run, the later counts."""
         runs: dict[Any, Any] = {}
-        for _, path in sorted(self._parts()):
+        parts = [path for _, path in sorted(self._parts())]
+        require_bytes(
+            2 * sum(path.stat().st_size for path in parts), f"the runs in {self.path}", "Read its parts singly"
+        )
+        for path in parts:
             content = io.BytesIO(path.read_bytes())
             try:
                 runs |= unpack(self._checked_arrays(content))
@@ -98,7 +107,7 @@ def claimed(
     kind: str,
     settings: Mapping[str, Any],
     details: Mapping[str, Any],
-    has_results: Callable[[Folder], bool] = lambda folder: True,
+    has_results: Callable[[Folder], bool] = lambda folder: any(folder.path.rglob("part-*")),
 ) -> Iterator[Folder]:
     """Lock a folder that is new, has no results, or belongs to these settings. `details` may differ between calls."""
     import filelock

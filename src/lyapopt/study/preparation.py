@@ -23,14 +23,14 @@ def name_key(name: str) -> str:
 
 
 def column_names(table: Any) -> list[str]:
-    """Columns that are only numbered, or that repeat a name, count as unnamed."""
+    """Columns that are only numbered from 0, or that repeat a name, count as unnamed."""
     names = list(_named_columns(table))
     return names if len(names) == len(getattr(table, "columns", ())) else []
 
 
 def _named_columns(table: Any) -> dict[str, Any]:
     labels = list(getattr(table, "columns", ()))
-    return {str(label): label for label in labels} if any(isinstance(label, str) for label in labels) else {}
+    return {str(label): label for label in labels} if labels != list(range(len(labels))) else {}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Preparation:
         cells = cells[:, None] if cells.ndim == len(self.columns) == 1 else cells
         if cells.ndim != 2 or cells.shape[1] != len(self.columns):
             raise ValueError(
-                f"the rows must have the {len(self.columns)} columns {self.columns}, got shape {cells.shape}"
+                f"the rows must be a DataFrame or a 2-D array with the columns {self.columns}, got shape {cells.shape}"
             )
         return dict(zip(self.columns, cells.T, strict=True))
 

@@ -48,6 +48,8 @@ def sweep(
     >>> sweep(lambda a, b: a // b, {"a": [6], "b": [2, 0]})["error"].tolist()
     ['', 'ZeroDivisionError: integer division or modulo by zero']
     """
+    if prefer not in ("processes", "threads"):
+        raise ValueError(f"prefer must be 'processes' or 'threads', got {prefer!r}")
     points = list(itertools.islice(_points(grid), MOST_POINTS + 1))
     if not 0 < len(points) <= MOST_POINTS:
         raise ValueError(f"grid must have from 1 to {MOST_POINTS:,} points")

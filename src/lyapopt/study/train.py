@@ -14,7 +14,7 @@ from lyapopt.core import DEFAULT_METHOD, Rule, checks
 from lyapopt.core.records import Limits
 from lyapopt.core.rule import as_rule
 from lyapopt.core.stopping import DEFAULT_MAX_STEPS, make_limits
-from lyapopt.dense.data import Data, as_data, as_numbers
+from lyapopt.dense.data import Data, as_data, as_numbers, gradient_unit
 from lyapopt.dense.memory import require_memory
 from lyapopt.dense.net import DenseNet
 from lyapopt.dense.network import Network
@@ -72,6 +72,8 @@ def train_many(
     limits = make_limits(gtol, target_loss, max_steps, max_evals, np.finfo(net.dtype).eps)
     named = Preparation(column_names(X), targets=column_names(y))
     data = as_data(net, X, y, sample_weight)
+    if gtol is None:
+        limits = limits._replace(gtol=-gradient_unit(net, data))
     test_data = None
     if test is not None:
         test_data = as_data(net, named.inputs(test[0]), Preparation(named.targets).inputs(test[1]), like=data)
@@ -83,7 +85,7 @@ def train_many(
 
     job = _StartJob(net, data, test_data, rule, limits, seed)
     runner = Runner(job, worker_count(n_jobs, len(origins)), prefer="threads")
-    require_memory(rule, size, net.dtype, len(origins), 0 if runner.cluster else runner.workers)
+    require_memory(rule, net, inputs, outputs, len(origins), 0 if runner.cluster else runner.workers)
     done: dict[int, Finished] = {}
 
     def finished() -> Study:
@@ -120,9 +122,16 @@ def train_many(
 
 
 def _completed(preparation: Preparation, named: Preparation, inputs: int, outputs: int) -> Preparation:
+    if not isinstance(preparation, Preparation):
+        raise TypeError(f"preparation must be a Preparation, got {type(preparation).__name__}")
+    columns, categories = preparation.columns, preparation.categories
+    if columns and sum(len(categories[name]) if name in categories else 1 for name in columns) != inputs:
+        raise ValueError(f"the columns of preparation, {columns}, do not make the {inputs} inputs that X has")
+    if not categories and columns != named.columns and sorted(columns) == sorted(named.columns):
+        raise ValueError(f"preparation has the columns {columns}, and X has them in another order: {named.columns}")
     if len(preparation.input_scale) not in (0, inputs) or len(preparation.output_scale) not in (0, outputs):
         raise ValueError(f"preparation must scale {inputs} inputs and {outputs} outputs, or none")
-    return preparation if preparation.columns else dataclasses.replace(preparation, columns=named.columns)
+    return preparation if columns else dataclasses.replace(preparation, columns=named.columns)
 
 
 def _saved_starts(folder: Folder, origins: Any) -> dict[int, Finished]:

@@ -1,6 +1,7 @@
 """The core's loop over a model's tensors. It keeps the run from one call to the next."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -52,7 +53,7 @@ class Driver:
         if saved is not None:
             self.run = restore_state(rule, self.run, saved, _copy_like)
             self.used = list(saved["used"])
-            self._first_call, self._repeatable = saved.get("first_call", True), saved.get("repeatable")
+            self._repeatable = saved.get("repeatable")  # to find it out again would spend from max_evals
             if layout.rounds and "params" in saved:
                 self.run.params.copy_(saved["params"])
 
@@ -60,8 +61,7 @@ class Driver:
         """A copy, of tensors and plain values only."""
         state = export_state(self.rule, self.run) | ({"params": self.run.params} if self.layout.rounds else {})
         state = {key: _copy_out(value) for key, value in state.items()}
-        probes = {"first_call": self._first_call, "repeatable": self._repeatable}  # a probe spends from max_evals
-        return state | probes | {"trained": list(self.layout.indices), "used": list(self.used)}
+        return state | {"trained": list(self.layout.indices), "used": list(self.used), "repeatable": self._repeatable}
 
     def new_call(self, closure: Closure, module: torch.nn.Module | None, left_gradient: Marks) -> Call:
         return Call(ClosureObjective(closure, self.layout, module, self._group), left_gradient)
@@ -129,7 +129,9 @@ class Driver:
         """Whether it is worth one evaluation to see if the closure repeats itself."""
         if self._first_call:
             self._first_call = False
-            return objective.on_any_rank(generators != other_generator_states())
+            drew_numbers = objective.on_any_rank(generators != other_generator_states())
+            if drew_numbers or math.isnan(last_loss):  # a run that was loaded has a last loss, and goes on below
+                return drew_numbers
         return last_loss != self.run.point.loss if self._repeatable is None else not self._repeatable
 
     def _begin(self, objective: ClosureObjective, limits: Limits, loss: Any) -> None:

@@ -39,9 +39,9 @@ def is_per_step(interval: str) -> bool:
 
 
 class ReshuffledBatches(Sampler[list[int]]):
-    """A `batch_sampler` with a new order each epoch. The stream depends on `seed` alone.
+    """A `batch_sampler` with a new order each epoch. The stream depends on `seed` alone, and resumes mid-epoch.
 
-    Each pass is a whole epoch, also after one that was abandoned. Only the first after a load resumes mid-epoch.
+    After a `break` or a peek at one batch, the next pass is the rest of that epoch.
 
     Attributes:
         batches_done: over all epochs. A DataLoader with workers draws ahead of the training: then resume by
@@ -52,28 +52,14 @@ class ReshuffledBatches(Sampler[list[int]]):
         self.size, self.batch_size = checks.count("size", size, 1), checks.count("batch_size", batch_size, 1)
         self.seed, self.batches_done = checks.count("seed", seed, 0), 0
 
-    @property
-    def batches_done(self) -> int:
-        return self._done
-
-    @batches_done.setter
-    def batches_done(self, count: int) -> None:
-        self._done, self._resuming = count, True
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_resuming": True}
-
     def __len__(self) -> int:
         return -(-self.size // self.batch_size)
 
     def __iter__(self) -> Iterator[list[int]]:
-        if not self._resuming:
-            self._done += -self._done % len(self)
-        self._resuming = False
-        epoch, done = divmod(self._done, len(self))
+        epoch, done = divmod(self.batches_done, len(self))
         order = np.random.default_rng([self.seed, epoch]).permutation(self.size)
         for first in range(done * self.batch_size, self.size, self.batch_size):
-            self._done += 1
+            self.batches_done += 1
             yield order[first : first + self.batch_size].tolist()
 
     def state_dict(self) -> dict[str, int]:

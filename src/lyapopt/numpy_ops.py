@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lyapopt.core.ops import Array, Ops
+from lyapopt.core.ops import Array, Ops, PlainScalars
 
 
-class NumpyOps:
+class NumpyOps(PlainScalars):
     # The ufuncs themselves: on a cheap objective a wrapper would cost as much as the arithmetic.
     add = shift = np.add
     multiply = scale = np.multiply
@@ -16,7 +16,6 @@ class NumpyOps:
     divide = np.divide
     root = np.sqrt
     sqrt = math.sqrt
-    may_hold = bool
     fetch = tuple
 
     def zeros(self, like: Array, shape: tuple[int, ...]) -> Array:
@@ -45,16 +44,6 @@ class NumpyOps:
     def set_entry(self, x: Array, index: int, value: float) -> Array:
         x[index] = value
         return x
-
-    # Faster than the builtins, which parse their arguments.
-    def minimum(self, a: Any, b: Any) -> Any:
-        return b if b < a else a
-
-    def maximum(self, a: Any, b: Any) -> Any:
-        return b if b > a else a
-
-    def select(self, condition: bool, if_true: Any, if_false: Any) -> Any:
-        return if_true if condition else if_false
 
 
 _ops: Any = NumpyOps()

@@ -49,6 +49,22 @@ class Ops(Protocol):
         """Bring scalars to where the search runs, in one transfer."""
 
 
+class PlainScalars:
+    """For drivers whose scalars are plain numbers. These are faster than the builtins, which parse their arguments."""
+
+    def minimum(self, a: Scalar, b: Scalar) -> Scalar:
+        return b if b < a else a
+
+    def maximum(self, a: Scalar, b: Scalar) -> Scalar:
+        return b if b > a else a
+
+    def select(self, condition: Scalar, if_true: Scalar, if_false: Scalar) -> Scalar:
+        return if_true if condition else if_false
+
+    def may_hold(self, condition: Scalar) -> bool:
+        return bool(condition)
+
+
 def is_finite(value: Scalar) -> Scalar:
     return abs(value) < math.inf
 

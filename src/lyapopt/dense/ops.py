@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from lyapopt.core.ops import Array
+from lyapopt.core.ops import Array, PlainScalars
 from lyapopt.dense import vector_products
 from lyapopt.dense.bridge import Compiled
 from lyapopt.dense.pointers import advanced
@@ -18,7 +18,7 @@ _root = elementwise(lambda x: (x.call("sqrt"),))
 
 
 @dataclass(frozen=True)
-class CompiledOps(Compiled):
+class CompiledOps(Compiled, PlainScalars):
     def add(self, x: Array, y: Any, out: Array) -> Array:
         _add(len(out), (x, y, out))
         return out
@@ -70,18 +70,6 @@ class CompiledOps(Compiled):
 
     def sqrt(self, value: float) -> float:
         return math.sqrt(value)
-
-    def minimum(self, a: Any, b: Any) -> Any:
-        return b if b < a else a
-
-    def maximum(self, a: Any, b: Any) -> Any:
-        return b if b > a else a
-
-    def select(self, condition: bool, if_true: Any, if_false: Any) -> Any:
-        return if_true if condition else if_false
-
-    def may_hold(self, condition: bool) -> bool:
-        return condition
 
     def fetch(self, values: tuple[float, ...]) -> tuple[float, ...]:
         return values

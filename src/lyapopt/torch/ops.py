@@ -6,16 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lyapopt.core.ops import Ops, Scalar
+from lyapopt.core.ops import Ops, PlainScalars, Scalar
 
 
-class HostOps:
+class HostOps(PlainScalars):
     """For the CPU, where reading a scalar is free: scalars are Python floats."""
 
     sqrt: Any = math.sqrt
-    minimum: Any = min
-    maximum: Any = max
-    may_hold: Any = bool
 
     def zeros(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
         return like.new_zeros(shape)
@@ -63,9 +60,6 @@ class HostOps:
     def set_entry(self, x: Tensor, index: int, value: float) -> Tensor:
         x[index].fill_(value)
         return x
-
-    def select(self, condition: Scalar, if_true: Scalar, if_false: Scalar) -> Scalar:
-        return if_true if condition else if_false
 
     def fetch(self, values: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
         return values

@@ -56,7 +56,8 @@ class TracedObjective:
         return loss.astype(float)
 
     def gradient(self, params: Array, grad_out: Array) -> Array:
-        return self._grad
+        # Fused into what reads it, it would round one way at the start of a call and another in the loop.
+        return jax.lax.optimization_barrier(self._grad)
 
     def _flat(self, vector: Array) -> tuple[Array, Any]:
         returned = self.fun(self.flattener.unflatten(vector))

@@ -83,10 +83,13 @@ def test_scores_are_scikit_learns():
     assert len(study.plot().axes) == 3
 
 
-def test_ctrl_c_stops_a_long_run_and_keeps_the_finished_starts():
+def test_ctrl_c_stops_a_long_run_and_keeps_the_finished_starts(request):
     net, options = DenseNet((200, 200)), {"method": "rmsprop", "gtol": 0, "max_steps": None}
     start = net.initial_params(3, 2, 0)
     train_many(NET, X, Y, starts=1, method="rmsprop", max_steps=1)
+    # A shell's background job ignores SIGINT, and this study would then never end.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     threading.Timer(1, _thread.interrupt_main).start()
     began = time.perf_counter()
     with pytest.raises(KeyboardInterrupt) as caught:
